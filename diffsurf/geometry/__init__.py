@@ -1,0 +1,1 @@
+"""Stateless, batched geometry. Metres, Y up, bodies face +Z."""
