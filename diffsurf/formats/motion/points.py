@@ -1,0 +1,75 @@
+"""Points over time as a file gives them, before their names, units and axes are settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from diffsurf.errors import InputError
+
+from .layouts import LAYOUTS
+from .limits import check_frame_count
+from .units import Unit
+
+ARRAY_SIZES = sorted({size for layout in LAYOUTS.values() for size in layout.sizes})
+FLAT_ERROR = "these are 2D keypoints, and 3D joints are needed. `diffsurf fit` takes 2D keypoints."
+
+
+@dataclass(frozen=True)
+class Points:
+    """
+    Attributes:
+        positions: (F, J, 3), NaN where missing.
+        names: The file's J names, if it has any.
+        typed: The names were typed by a person, so an unknown one is a mistake and not an extra marker.
+        settled: DiffSurf wrote them, so they need no turning.
+    """
+
+    positions: np.ndarray
+    names: Sequence[str] | None = None
+    fps: float | None = None
+    units: Unit | None = None
+    typed: bool = False
+    settled: bool = False
+
+
+def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
+    """(F, J, 3) float32 from any usual arrangement, NaN where a fourth value, the confidence, is zero."""
+    try:
+        values = np.asarray(array, dtype=np.float32)
+    except (ValueError, TypeError):
+        raise InputError("the joints must be numbers, with as many in every frame.") from None
+    check_frame_count(len(values) if values.ndim == 1 and not values.size else 1)
+    values = _arrange(values, num_joints)
+    check_frame_count(len(values))
+    if num_joints is not None and values.shape[1] != num_joints:
+        raise InputError(f"there are {num_joints} names for {values.shape[1]} joints.")
+    positions = values[..., :3].copy()
+    if np.isinf(positions).any():
+        frame, joint, _ = np.argwhere(np.isinf(positions))[0]
+        raise InputError(f"joint {joint} is infinite in frame {frame}.")
+    positions[np.isnan(positions).any(axis=-1) | (values[..., 3:] <= 0).any(axis=-1)] = np.nan
+    return positions
+
+
+def _arrange(values: np.ndarray, num_joints: int | None) -> np.ndarray:
+    shape = values.shape
+    while values.ndim > 3 and 1 in values.shape[:2]:
+        values = values.squeeze(values.shape.index(1))
+    sizes = ARRAY_SIZES if num_joints is None else [num_joints]
+    if values.ndim in (2, 3) and values.shape[-1] in (3, 4):
+        return values if values.ndim == 3 else values[None]
+    if values.ndim in (2, 3) and values.shape[-1] == 2:
+        raise InputError(FLAT_ERROR)
+    if values.ndim == 3 and values.shape[1] == 3 and (values.shape[0] in sizes) != (values.shape[2] in sizes):
+        return values.transpose((2, 0, 1) if values.shape[0] in sizes else (0, 2, 1))
+    if values.ndim in (1, 2):
+        rows = np.atleast_2d(values)
+        fourth = rows[:, 3::4]
+        for width in (3,) if ((fourth < 0) | (fourth > 2)).any() else (4, 3):
+            if rows.shape[1] / width in sizes:
+                return rows.reshape(len(rows), rows.shape[1] // width, width)
+    if values.ndim == 4 and values.shape[-1] in (3, 4):
+        raise InputError(f"an array of shape {shape} holds several clips or people. Save one.")
+    raise InputError(f"an array of shape {shape} is not joint positions: expected (frames, joints, 3 or 4).")
