@@ -95,6 +95,7 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, name):
         ("a.obj", TRIANGLE.replace("1 0 0", "1,5 0 0"), "line 2"),
         ("a.obj", TRIANGLE.replace("1 0 0", "nan 0 0"), "vertex 1 of mesh 0 is NaN"),
         ("a.obj", TRIANGLE.replace("1 0 0", "1e300 0 0"), "infinite"),
+        ("a.ply", TRIANGLE, "damaged"),
         ("a.glb", TRIANGLE, "not a binary glTF"),
     ],
 )

@@ -1,9 +1,7 @@
 """Read vertices in the order that the file holds them, which is how a model knows which is which."""
 
 import re
-import struct
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,9 +12,6 @@ from diffsurf.formats.glb_reader import read_glb
 from diffsurf.formats.mesh_writers import OBJ_HEADER
 
 _MOST_BYTES = 2**30
-# What parsers raise on a file that is not what it claims to be.
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError)
-_DAMAGED_BINARY = (struct.error, zipfile.BadZipFile, zlib.error)
 
 
 def read_vertices(path: str | Path) -> np.ndarray:
@@ -30,7 +25,7 @@ def read_vertices(path: str | Path) -> np.ndarray:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except MemoryError as error:
         raise InputError(f"Cannot read {path}: it declares more data than memory holds.") from error
-    except _DAMAGE + _DAMAGED_BINARY as error:
+    except Exception as error:  # parsers raise all kinds on a file that is not what it claims to be
         raise InputError(f"Cannot read {path}: it is damaged or truncated ({error}).") from error
 
 

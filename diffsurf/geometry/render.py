@@ -5,8 +5,10 @@ walks it towards +X and positive elevation raises it. Angles are in degrees.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -34,22 +36,12 @@ def render(
 ) -> Image.Image:
     """Draw one mesh, `vertices` (V, 3), in a square picture.
 
-    `bounds` (2, 3) are the corners of the box to frame, by default the mesh's own. `markers` (K, 3) are
+    `bounds` (2, 3) are the corners of the box to frame, by default the whole mesh. `markers` (K, 3) are
     drawn as dots over the mesh. `floor` is the height of a chequered floor, fixed in the world.
     """
-    vertices, faces = np.asarray(vertices), np.asarray(faces)
-    if bounds is None:
-        bounds = bounding_box(vertices)
-    camera = _Camera.framing(np.asarray(bounds), azimuth, elevation, size * _SUPERSAMPLING)
-    normals = vertex_normals(vertices, faces) @ camera.axes.T
-    pixels, pixel_normals = _rasterise(camera.project(vertices), faces, normals, camera.size)
-
-    colours = _backdrop(camera, floor)
-    colours[pixels] = _shade(pixel_normals)
-    picture = Image.frombytes("RGBX", (camera.size, camera.size), colours.tobytes()).convert("RGB")
-    if markers is not None:
-        _draw_dots(picture, camera.project(np.asarray(markers)))
-    return picture.reduce(_SUPERSAMPLING)
+    vertices = np.asarray(vertices)
+    (camera,) = _cameras([vertices if bounds is None else _corners(bounds)], azimuth, elevation, size)
+    return _draw(vertices, np.asarray(faces), camera, markers, floor)
 
 
 def render_sheet(
@@ -71,19 +63,11 @@ def render_sheet(
     vertices = np.asarray(vertices)
     count = len(vertices)
     columns = columns or (count if count <= 4 else math.ceil(math.sqrt(count)))
-    boxes = _equal_boxes(vertices) if bounds is None else np.broadcast_to(bounds, (count, 2, 3))
+    framed = vertices if bounds is None else map(_corners, np.broadcast_to(bounds, (count, 2, 3)))
     dots = None if markers is None else np.broadcast_to(markers, (count, *np.shape(markers)[-2:]))
     sheet = Image.new("RGB", (columns * size, math.ceil(count / columns) * size), BACKGROUND)
-    for index, mesh in enumerate(vertices):
-        tile = render(
-            mesh,
-            faces,
-            size=size,
-            azimuth=azimuth,
-            elevation=elevation,
-            bounds=boxes[index],
-            markers=None if dots is None else dots[index],
-        )
+    for index, camera in enumerate(_cameras(framed, azimuth, elevation, size)):
+        tile = _draw(vertices[index], np.asarray(faces), camera, None if dots is None else dots[index], None)
         sheet.paste(tile, (index % columns * size, index // columns * size))
     return sheet
 
@@ -124,26 +108,43 @@ class _Camera:
     pixels_per_metre: float
     size: int
 
-    @classmethod
-    def framing(cls, bounds: np.ndarray, azimuth: float, elevation: float, size: int) -> "_Camera":
-        turn, tilt = math.radians(azimuth), math.radians(elevation)
-        right = [math.cos(turn), 0, -math.sin(turn)]
-        towards = [math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)]
-        axes = np.array([right, np.cross(right, towards), towards], np.float32)
-        extent = (np.abs(axes[:2]) @ np.abs(bounds[1] - bounds[0])).max()
-        return cls(axes, bounds.mean(0), size / (_MARGIN * max(float(extent), 1e-9)), size)
-
     def project(self, points: np.ndarray) -> np.ndarray:
         """Column, row and nearness in pixels, with pixel centres at whole numbers."""
         return (points - self.centre) @ self.axes.T * self.pixels_per_metre + (self.size - 1) / 2
 
 
-def _equal_boxes(vertices: np.ndarray) -> np.ndarray:
-    boxes = bounding_box(vertices)
-    extent = (boxes[:, 1] - boxes[:, 0]).max(0)
-    lowest = boxes.mean(1) - extent / 2
-    lowest[:, 1] = boxes[:, 0, 1]
-    return np.stack([lowest, lowest + extent], axis=1)
+def _corners(bounds: np.ndarray) -> np.ndarray:
+    return np.array(list(product(*np.transpose(bounds))))
+
+
+def _cameras(framed: Iterable[np.ndarray], azimuth: float, elevation: float, size: int) -> list[_Camera]:
+    """A camera for each set of points, at the one scale that fits them all, with their feet level."""
+    turn, tilt = math.radians(azimuth), math.radians(elevation)
+    right = [math.cos(turn), 0, -math.sin(turn)]
+    towards = [math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)]
+    axes = np.array([right, np.cross(right, towards), towards], np.float32)
+    boxes = np.stack([bounding_box(points @ axes.T) for points in framed])
+    width, height, _ = (boxes[:, 1] - boxes[:, 0]).max(0).tolist()
+    centres = boxes.mean(1)
+    centres[:, 1] = boxes[:, 1, 1] - height / 2
+    size *= _SUPERSAMPLING
+    return [
+        _Camera(axes, centre @ axes, size / (_MARGIN * max(width, height, 1e-9)), size) for centre in centres
+    ]
+
+
+def _draw(
+    vertices: np.ndarray, faces: np.ndarray, camera: _Camera, markers: np.ndarray | None, floor: float | None
+) -> Image.Image:
+    normals = vertex_normals(vertices, faces) @ camera.axes.T
+    pixels, pixel_normals = _rasterise(camera.project(vertices), faces, normals, camera.size)
+
+    colours = _backdrop(camera, floor)
+    colours[pixels] = _shade(pixel_normals)
+    picture = Image.frombytes("RGBX", (camera.size, camera.size), colours.tobytes()).convert("RGB")
+    if markers is not None:
+        _draw_dots(picture, camera.project(np.asarray(markers)))
+    return picture.reduce(_SUPERSAMPLING)
 
 
 def _whole_numbers(low: np.ndarray, high: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
