@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, filterfalse, islice
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -31,32 +32,34 @@ BRACKETED = re.compile(r"\s*[(\[](\w+)[)\]]$")
 def read_csv(path: Path) -> Points:
     with filled_lines(path) as lines:
         top = list(islice((line for line in lines if not line.text.startswith("sep=")), LINES_TO_INSPECT))
-        check_frame_count(len(top))
-        delimiter = _delimiter(top)
-        start = next((i for i, line in enumerate(top) if _is_data(_cells(line, delimiter))), None)
-        if start is None:
-            raise InputError("there are no rows of numbers.")
-        rows = chain(top[start:], lines)
-        for header in reversed(top[:start]):
-            labels = _cells(Line(header.number, header.text.lstrip("# ")), delimiter)
+    check_frame_count(len(top))
+    delimiter = _delimiter(top)
+    top_cells = [_cells(Line(number, text.lstrip("# ")), delimiter) for number, text in top]
+    start = next((index for index, cells in enumerate(top_cells) if _is_data(cells)), None)
+    if start is None:
+        raise InputError("there are no rows of numbers.")
+    with filled_lines(path, separators="") as lines:
+        rows = dropwhile(lambda line: line.number < top[start].number, lines)
+        for labels in reversed(top_cells[:start]):
             if joints := _coordinate_columns(labels):
                 read = _read_long if list(joints) == [""] else _read_wide
                 return read(rows, delimiter, labels, joints)
-        width = len(_cells(Line(0, top[start].text.rstrip(delimiter)), delimiter))
-        if (
-            start
-            and len(_cells(top[start - 1], delimiter)) == width
-            and all(_cells(top[start - 1], delimiter)[1:])
-        ):
+        width = max(map(_width, top_cells[start:]))
+        above = top_cells[start - 1] if start else []
+        if sum(bool(cell) and not cell.isdigit() for cell in above) >= width:
             raise InputError(
                 f"line {top[start - 1].number}: expected columns such as nose_x, nose_y, nose_z."
             )
         return _read_bare(_numbers(rows, delimiter, width, list(range(width))))
 
 
+def _is_blank(line: Line) -> bool:
+    return not line.text.strip(' \t,;|"')
+
+
 def _delimiter(lines: list[Line]) -> str:
     # Commas come last but for spaces: beside another separator they are decimal commas.
-    return next((mark for mark in "\t;|," if lines[-1].text.count(mark) >= 2), " ")
+    return next((mark for mark in "\t;|," if median(line.text.count(mark) for line in lines[-3:]) >= 2), " ")
 
 
 def _cells(line: Line, delimiter: str) -> list[str]:
@@ -101,17 +104,20 @@ def _coordinate_columns(labels: list[str]) -> dict[str, list[int]]:
 
 
 def _numbers(lines: Iterator[Line], delimiter: str, width: int, columns: list[int]) -> np.ndarray:
-    """(rows, columns). Other columns may hold text."""
+    """(rows, columns). Other columns may hold text. A row of empty cells is NaN, unless it is at the end."""
 
     def parse(block: list[Line]) -> np.ndarray:
         if (rows := parse_clean_block(block, width, delimiter.strip(" ") or None)) is not None:
             return rows[:, columns]
         return np.array([_row(line, _cells(line, delimiter), width, columns) for line in block])
 
-    return stack_frames(map(parse, in_blocks(lines)))
+    table = stack_frames(map(parse, in_blocks(lines)))
+    return table[: len(table) - np.isnan(table[::-1]).all(axis=1).argmin()]
 
 
 def _row(line: Line, cells: list[str], width: int, columns: list[int]) -> list[float]:
+    if _is_blank(line):
+        return [np.nan] * len(columns)
     check_width(cells, width, line.number)
     return [parse_number(cells[column], line.number) for column in columns]
 
@@ -121,7 +127,7 @@ def _find(labels: list[str], pattern: re.Pattern) -> int | None:
 
 
 def _width(labels: list[str]) -> int:
-    return max(column for column, label in enumerate(labels) if label) + 1
+    return max((column + 1 for column, label in enumerate(labels) if label), default=0)
 
 
 def _read_wide(
@@ -131,6 +137,9 @@ def _read_wide(
     time = _find(labels, TIME)
     if time is not None and any(":" in cell for cell in _cells(first, delimiter)[time : time + 1]):
         time = None  # a date or a timecode
+    if _width(labels) > sum(map(len, joints.values())):
+        # A real frame has its number or time. Without such a column, an empty row is a lost frame.
+        lines = filterfalse(_is_blank, lines)
     wanted = [*chain(*joints.values()), *([] if time is None else [time])]
     table = _numbers(chain([first], lines), delimiter, _width(labels), wanted)
     values = np.ones((len(table), len(joints), 4), np.float32)
@@ -148,7 +157,7 @@ def _read_long(
     names: dict[str, int] = {}
     frames: dict[str, dict[int, np.ndarray]] = {}
     times = {}
-    for line in lines:
+    for line in filterfalse(_is_blank, lines):
         cells = _cells(line, delimiter)
         row = np.array(_row(line, cells, _width(labels), columns), np.float32)
         label = "" if frame is None else cells[frame]
@@ -170,12 +179,13 @@ def _read_long(
 
 
 def _read_bare(table: np.ndarray) -> Points:
-    """Rows of numbers alone. A first column that only counts upwards is a frame number or a time."""
-    width = table.shape[1]
-    fits = width in (3, 4) or any(width in (3 * size, 4 * size) for size in ARRAY_SIZES)
-    counts = len(table) > 1 and (np.diff(table[:, 0]) == 1).all()
-    if counts or (not fits and (np.diff(table[:, 0]) > 0).all() and (width - 1) / 3 in ARRAY_SIZES):
-        table = table[:, 1:]
+    """Rows of numbers alone. Leading columns that only go up are frame numbers or times."""
+    widths = {3, 4, *(per_joint * size for per_joint in (3, 4) for size in ARRAY_SIZES)}
+    filled = table[~np.isnan(table).all(axis=1)]
+    for _ in range(2):
+        steps = np.diff(filled[:, 0])
+        if (steps.size and (steps == 1).all()) or (filled.shape[1] not in widths and (steps > 0).all()):
+            table = filled = filled[:, 1:]
     return Points(as_positions(table))
 
 

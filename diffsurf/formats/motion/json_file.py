@@ -118,7 +118,7 @@ def _named_points(entries: dict[str, Any]) -> Points:
 def _track(name: str, value: Any) -> np.ndarray:
     """(F, 3) from one point or a list of them."""
     is_list = isinstance(value, list)
-    several = is_list and (any(isinstance(item, list) for item in value) or value.count(None) == len(value))
+    several = is_list and (any(isinstance(item, list) for item in value) or len(value) not in (3, 4))
     rows = [MISSING if row is None else row for row in (value if several else [value])]
     if not rows or not all(isinstance(row, list) and len(row) in (3, 4) for row in rows):
         raise InputError(f"{name[:60]} must be [x, y, z], or a list of those with one for each frame.")

@@ -83,7 +83,8 @@ _LAYOUTS = (
     # Rigs have no fixed order, so these two only read joints that come with names.
     _layout(
         "mixamo",
-        f"""hips= spine= spine1= spine2= neck= head {_sides("shoulder= arm=shoulder fore_arm=elbow hand=wrist")}
+        f"""hips= spine= spine1= spine2= neck= head
+        {_sides("shoulder= arm=shoulder fore_arm=elbow hand=wrist")}
         {_sides("up_leg=hip leg=knee foot=ankle toe_base=ball")}""",
         sizes=(),
     ),

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from .axes import frame_from, unit
+from .axes import frame_from, rejection, unit
 from .names import SIDES
-from .points import Points
+from .points import Points, without_lost_points
 from .proportions import Joints, finite_median
 
 # A joint lies midway between an outer and an inner marker. Names are without side, case and separators.
@@ -32,10 +32,7 @@ def joints_from_markers(points: Points) -> Joints:
     def marker(side: str, pattern: str) -> np.ndarray | None:
         prefix = f"({side[0]}|{side})" if side else ""
         column = next((c for name, c in columns.items() if re.fullmatch(f"{prefix}({pattern})", name)), None)
-        if column is None:
-            return None
-        track = points.positions[:, column]
-        return np.where(track.any(axis=-1, keepdims=True), track, np.nan)
+        return None if column is None else without_lost_points(points.positions[:, column])
 
     left, right = (marker(side, "asis?|ias") for side in SIDES)
     behind = [track for side in SIDES if (track := marker(side, "psis?|ips")) is not None]
@@ -43,9 +40,9 @@ def joints_from_markers(points: Points) -> Joints:
     if left is None or right is None or back is None:
         return {}
     front, width = (left + right) / 2, finite_median(np.linalg.norm(left - right, axis=-1)) or np.nan
-    pelvis = frame_from(np.cross(front - back, left - right), front - back)
+    pelvis = frame_from(np.cross(front - back, left - right), rejection(front - back, unit(left - right)))
 
-    joints = {}
+    joints: Joints = {}
     for side, sign in zip(SIDES, (1, -1), strict=True):
         hip = front + width * pelvis @ np.multiply(HIP_FROM_FRONT_SPINES, (sign, 1, 1))
         found = {"hip": hip, "heel": marker(side, "hee|heel|calc?|fcc"), "toe": marker(side, "toetip")}

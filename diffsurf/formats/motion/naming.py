@@ -11,12 +11,12 @@ from .axes import has_crossed_sides
 from .layouts import LAYOUTS, Layout
 from .names import HUMAN_JOINT_NAMES, name_key, resolve_name_map, unknown_name_error
 from .options import Options
-from .points import Points
+from .points import Points, without_lost_points
 from .proportions import misfit, sample_frames
 
 WORST_MISFIT = 0.33
 CLEAR_LEAD = 0.1
-FEWEST_NAMES_OF_A_LAYOUT = 8
+AMBIGUOUS_NAMES = ("spine", "chest", "neck", "head")
 
 
 class Naming(NamedTuple):
@@ -59,8 +59,7 @@ def _by_geometry(positions: np.ndarray) -> Naming:
     candidates = [layout for layout in LAYOUTS.values() if count in layout.sizes]
     if not candidates:
         raise InputError(f"no known layout has {count} joints. Name them with --name-map.")
-    sample = positions[sample_frames(len(positions))]
-    sample = np.where(sample.any(axis=-1, keepdims=True), sample, np.nan)
+    sample = without_lost_points(positions[sample_frames(len(positions))])
 
     def score(layout: Layout) -> float:
         joints = {name: sample[:, column] for name, column in _columns(layout).items()}
@@ -84,33 +83,42 @@ def _by_names(names: Sequence[str], typed: bool, chosen: dict[int, str | None], 
     ours: dict[str, str | None] = {name_key(name): name for name in options.known_names}
     layout = options.layout
     if layout is None and is_human(options.known_names):
-        layout = _layout_of_names([names[column] for column in keys], ours)
-    vocabulary = _vocabulary(layout) if layout else ours
-    if layout:  # detectors add points to one another's layouts; the neck and head alone differ among them
-        vocabulary = {key: name for key, name in ours.items() if key[0] != "."} | vocabulary
+        layout = _layout_of_names([names[column] for column in keys], ours, typed)
+    vocabulary = _vocabulary(layout, ours) if layout else ours
+    strict = typed and (layout is None or bool(layout.sizes))  # a rig has any number of further joints
 
     columns: dict[str, int] = {}
     for column, key in keys.items():
-        if key not in vocabulary and typed and not layout:
+        if strict and key not in vocabulary:
             raise unknown_name_error(names[column], options.known_names, "--name-map renames joints.")
         if (name := vocabulary.get(key)) and columns.setdefault(name, column) != column:
-            raise InputError(f"{names[columns[name]]!r} and {names[column]!r} are both {name}. Keep one.")
+            raise InputError(
+                f"{names[columns[name]]!r} and {names[column]!r} are both {name}. Keep one, or pass --name-map."
+            )
     note = f"Layout: named joints{f', as in {layout.name}' if layout else ''}."
     if unused := [names[column] for column in keys if column not in columns.values()]:
         note += f" Not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}."
     return Naming(columns, layout, note)
 
 
-def _vocabulary(layout: Layout) -> dict[str, str | None]:
-    return dict(zip(map(name_key, layout.source_names), layout.targets, strict=True))
+def _vocabulary(layout: Layout, ours: dict[str, str | None]) -> dict[str, str | None]:
+    """A tool's names, and those of ours that mean the same everywhere: "neck" is another point in each."""
+    shared = {key: name for key, name in ours.items() if name not in AMBIGUOUS_NAMES}
+    return shared | dict(zip(map(name_key, layout.source_names), layout.targets, strict=True))
 
 
-def _layout_of_names(names: list[str], ours: dict[str, str | None]) -> Layout | None:
-    """The tool whose names these are, if not ours. It matters: "neck" is another point in each."""
+def _layout_of_names(names: list[str], ours: dict[str, str | None], typed: bool) -> Layout | None:
+    """The tool whose names these are, if not ours."""
     keys = set(map(name_key, names))
-    layout = max(LAYOUTS.values(), key=lambda layout: len(keys.intersection(_vocabulary(layout))))
-    theirs, own = len(keys.intersection(_vocabulary(layout))), len(keys.intersection(ours))
+
+    def match(layout: Layout) -> tuple[int, float]:
+        """How many of the names it explains, and what share of its own names are there."""
+        present = len(keys.intersection(map(name_key, layout.source_names)))
+        return len(keys.intersection(_vocabulary(layout, ours))), present / len(layout.source_names)
+
+    layout = max(LAYOUTS.values(), key=match)
+    explained, share = match(layout)
     spelled_as_ours = any("left" in name.lower() or "right" in name.lower() for name in names)
-    if theirs < FEWEST_NAMES_OF_A_LAYOUT or theirs < own or (theirs == own and spelled_as_ours):
-        return None
-    return layout
+    # In a typed file, a stray name among ours is likelier a mistake than part of another layout.
+    convincing = share >= (0.8 if typed else 0.4)
+    return layout if convincing and explained >= len(keys.intersection(ours)) + spelled_as_ours else None

@@ -18,7 +18,8 @@ FLAT_ERROR = "these are 2D keypoints, and 3D joints are needed. `diffsurf fit` t
 
 @dataclass(frozen=True)
 class Points:
-    """
+    """What every format but BVH is read into.
+
     Attributes:
         positions: (F, J, 3), NaN where missing.
         names: The file's J names, if it has any.
@@ -37,10 +38,12 @@ class Points:
 def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
     """(F, J, 3) float32 from any usual arrangement, NaN where a fourth value, the confidence, is zero."""
     try:
-        values = np.asarray(array, dtype=np.float32)
+        with np.errstate(over="ignore"):  # reported below, as infinite
+            values = np.asarray(array, dtype=np.float32)
     except (ValueError, TypeError):
         raise InputError("the joints must be numbers, with as many in every frame.") from None
-    check_frame_count(len(values) if values.ndim == 1 and not values.size else 1)
+    if not values.size:
+        raise InputError("there are no joints or no frames.")
     values = _arrange(values, num_joints)
     check_frame_count(len(values))
     if num_joints is not None and values.shape[1] != num_joints:
@@ -51,6 +54,15 @@ def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
         raise InputError(f"joint {joint} is infinite in frame {frame}.")
     positions[np.isnan(positions).any(axis=-1) | (values[..., 3:] <= 0).any(axis=-1)] = np.nan
     return positions
+
+
+def without_lost_points(positions: np.ndarray, origin: int | None = None) -> np.ndarray:
+    """NaN for the 0, 0, 0 that trackers write for a lost point. The joint `origin` may really be there."""
+    lost = np.all(positions == 0, axis=-1, keepdims=True)
+    if origin is not None:
+        always = lost[:, origin].all() & ~lost.all(axis=1)
+        lost[:, origin] &= ~always & (lost.sum(axis=1) > 1)
+    return np.where(lost, np.float32(np.nan), positions)
 
 
 def _arrange(values: np.ndarray, num_joints: int | None) -> np.ndarray:

@@ -29,14 +29,14 @@ def motion_from_skeleton(skeleton: Skeleton, options: Options) -> Motion:
     _check_limbs(tree, nodes, chosen)
     notes = [_describe(tree, nodes)]
 
-    if mirrored := is_left_handed(_sampled(tree, nodes)):
+    if mirrored := is_left_handed(_sampled(tree, _foot_ends(tree, nodes) | nodes)):
         tree = RigTree(skeleton.mirrored())
     rest = rest_axes(tree, nodes)
     landmarks = find_landmarks(tree, nodes, tree.positions[0] if rest is None else tree.rest)
     nodes = {name: node for name, node in landmarks.items() if node not in chosen} | nodes
     fingers = {side: find_fingers(tree, nodes[f"{side}_wrist"]) for side in SIDES if f"{side}_wrist" in nodes}
     parts = find_parts(tree, nodes, fingers, rest)
-    finger_bones = {}
+    finger_bones: dict[str, tuple[int, int]] = {}
     for side, hand in fingers.items():
         chains = {finger: chain for finger, chain in hand.items() if len(chain) >= 3}
         for finger, chain in chains.items() if len(chains) > 1 else ():
@@ -60,6 +60,12 @@ def motion_from_skeleton(skeleton: Skeleton, options: Options) -> Motion:
 
 def _sampled(tree: RigTree, nodes: dict[str, int]) -> dict[str, np.ndarray]:
     return {name: tree.positions[:, node] for name, node in nodes.items()}
+
+
+def _foot_ends(tree: RigTree, nodes: dict[str, int]) -> dict[str, int]:
+    """Stand-ins for the toes of a rig that has none: not ours, but they show which way it faces."""
+    ankles = {side: nodes[f"{side}_ankle"] for side in SIDES if f"{side}_ankle" in nodes}
+    return {f"{side}_ball": child for side, ankle in ankles.items() for child in tree.children[ankle][:1]}
 
 
 def _check_limbs(tree: RigTree, nodes: dict[str, int], chosen: dict[int, str | None]) -> None:

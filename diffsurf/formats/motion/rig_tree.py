@@ -1,5 +1,6 @@
 """A skeleton as a tree of points to search: its joints, and then its End Sites."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,7 +23,10 @@ class RigTree:
         self._tipped = np.flatnonzero(np.isfinite(skeleton.end_offsets).all(axis=1))
         self.names = [*skeleton.names, *(f"{skeleton.names[joint]}_End" for joint in self._tipped)]
         self.parents = [*skeleton.parents.tolist(), *self._tipped.tolist()]
-        self.sides, self.words = zip(*map(split_name, self.names), strict=True)
+        self.sides, words = zip(*map(split_name, self.names), strict=True)
+        # A word in nearly every name is a performer's or a tool's, and says nothing about the joint.
+        counts = Counter(word for name in words for word in set(name))
+        self.words = [[word for word in name if counts[word] < 0.8 * len(words)] for name in words]
         self.children: list[list[int]] = [[] for _ in self.names]
         self.rest = np.concatenate([skeleton.offsets, skeleton.end_offsets[self._tipped]])
         for node, parent in enumerate(self.parents):

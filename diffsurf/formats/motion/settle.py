@@ -9,43 +9,45 @@ from .axes import MIRROR, MIRROR_NOTE, choose_up, is_left_handed
 from .markers import joints_from_markers
 from .naming import Naming, is_human, name_points
 from .options import Options
-from .points import FLAT_ERROR, Points
-from .proportions import Joints, sample_frames
+from .points import FLAT_ERROR, Points, without_lost_points
+from .proportions import Joints, finite_median, sample_frames
 from .units import choose_units
+
+FEWEST_JOINTS_OF_A_BODY = 12
+ALL_MISSING = "every joint is missing in every frame."
 
 
 def motion_from_points(points: Points, options: Options) -> Motion:
+    if not points.typed and np.isnan(points.positions).all():
+        raise InputError(ALL_MISSING)
     _check_not_flat(points.positions)
     naming = name_points(points, options)
+    joints = _gather(points, naming)
+    layout_note = naming.note
     human = is_human(options.known_names)
-    our_names = naming.layout is None and points.names is not None and options.name_map is None
-    joints = _gather(points, naming, zero_is_missing=not (points.typed or points.settled))
-    notes = [naming.note]
-    if human and points.names and not points.typed and (estimated := joints_from_markers(points)):
-        joints = joints | estimated if len(joints) < 12 else estimated | joints
-        notes = [f"Layout: skin markers, from which {len(estimated)} joints are estimated."]
-        our_names = False
-    joints = {name: track for name, track in joints.items() if np.isfinite(track).any()}
-    if not joints:
-        found = f" among {', '.join(points.names[:6])}, ..." if points.names and not naming.columns else ""
-        advice = "Name them with --name-map." if found else "All are missing in every frame."
-        raise InputError(f"there are no recognisable joints{found}. {advice}".replace("....", "..."))
+    our_names = naming.layout is None and points.names is not None
+    if human and not points.typed and not options.name_map and (estimated := joints_from_markers(points)):
+        # Some files have joint centres beside their markers. In the others, "RKnee" is a marker on the skin.
+        has_centres = len(joints) >= FEWEST_JOINTS_OF_A_BODY and "left_hip" in joints
+        if not has_centres:
+            joints, our_names = estimated, False
+            layout_note = f"Layout: skin markers, from which {len(joints)} joints are estimated."
+    joints = _present(joints, points)
 
-    frames = sample_frames(len(points.positions))
-    sample = {name: track[frames].astype(np.float64) for name, track in joints.items()}
+    sample = _sample(joints)
     if naming.layout and naming.layout.name == "mediapipe33" and not options.units:
         _check_not_image_landmarks(sample)
     scale, units_note = choose_units(
         sample, options.units, points.units, human=human and not points.settled, our_names=our_names
     )
     # `diffsurf pose` answers in the frame of its input, so a pose in our own names stays as it is.
-    stays = points.settled or not human or (our_names and len(frames) == 1)
+    stays = points.settled or not human or (our_names and len(points.positions) == 1)
     if stays and options.up is None:
         turn, up_note = np.eye(3), "Up axis: +Y, as the joints are kept in their own frame; --up turns them."
     else:
         in_metres = {name: track * scale for name, track in sample.items()}
         turn, up_note = choose_up(in_metres, options.up, may_stay=our_names)
-    notes += [units_note, up_note]
+    notes = [layout_note, units_note, up_note]
     if not stays and is_left_handed(sample):
         turn = MIRROR @ turn
         notes.append(MIRROR_NOTE)
@@ -53,39 +55,51 @@ def motion_from_points(points: Points, options: Options) -> Motion:
     return Motion(joints, options.fps or points.fps, notes=tuple(notes))
 
 
-def _gather(points: Points, naming: Naming, zero_is_missing: bool) -> Joints:
-    joints = {name: points.positions[:, column] for name, column in naming.columns.items()}
-    if points.typed and len(points.positions) == 1:
-        for name, track in joints.items():
-            if np.isnan(track).any():
-                raise InputError(f"{name} has no position (NaN, null or zero confidence). Leave it out.")
-    if zero_is_missing:
-        # Trackers write 0, 0, 0 for a joint they lost. One joint alone at zero may be the origin instead.
-        at_zero = ~points.positions.any(axis=-1)
+def _gather(points: Points, naming: Naming) -> Joints:
+    positions = points.positions
+    if points.typed and len(positions) == 1:
         for name, column in naming.columns.items():
-            lost = at_zero[:, column] & (at_zero.all(axis=1) | (name != "pelvis"))
-            if name == "pelvis" and not at_zero[:, column].all():
-                lost = at_zero[:, column] & (at_zero.sum(axis=1) > 1)
-            joints[name] = np.where(lost[:, None], np.float32(np.nan), joints[name])
+            if np.isnan(positions[0, column]).any():
+                raise InputError(f"{name} has no position (NaN, null or zero confidence). Leave it out.")
+    elif not points.settled and (not points.typed or naming.layout):
+        positions = without_lost_points(positions, origin=naming.columns.get("pelvis"))
+    return {name: positions[:, column] for name, column in naming.columns.items()}
+
+
+def _present(joints: Joints, points: Points) -> Joints:
+    if not joints:
+        among = f" ({', '.join(points.names[:6])}, ...)" if points.names else ""
+        raise InputError(f"none of the joints{among} is recognisable. Name them with --name-map.")
+    joints = {name: track for name, track in joints.items() if np.isfinite(track).any()}
+    if not joints:
+        raise InputError(ALL_MISSING)
     return joints
+
+
+def _sample(joints: Joints) -> Joints:
+    filled = np.flatnonzero(np.any([np.isfinite(track[:, 0]) for track in joints.values()], axis=0))
+    frames = filled[sample_frames(len(filled))]
+    return {name: track[frames].astype(np.float64) for name, track in joints.items()}
 
 
 def _check_not_flat(positions: np.ndarray) -> None:
     """Pixels with a confidence as their third value."""
-    points = positions[sample_frames(len(positions))].reshape(-1, 3)
-    points = points[np.isfinite(points).all(axis=1)]
-    if len(points) < 10 or not points[:, 2].any():
+    sample = positions[sample_frames(len(positions))]
+    third = sample[..., 2][np.isfinite(sample[..., 2])]
+    if len(third) < FEWEST_JOINTS_OF_A_BODY or third.min() < 0 or not 0 < third.max() <= 1.5:
         return
-    if points[:, 2].min() >= 0 and points[:, 2].max() <= 1.5 and points[:, :2].std(axis=0).min() > 8:
+    spans = np.fmax.reduce(sample[..., :2], axis=1) - np.fmin.reduce(sample[..., :2], axis=1)
+    if (finite_median(spans) or 0) > 20:
         raise InputError(FLAT_ERROR)
 
 
 def _check_not_image_landmarks(sample: Joints) -> None:
-    """MediaPipe's image landmarks measure depth from the hips, but X and Y from the image's corner."""
-    if "left_hip" not in sample or "right_hip" not in sample:
+    """MediaPipe's image landmarks measure depth from the hips, but X and Y from the image's top corner."""
+    if not {"left_hip", "right_hip", "left_shoulder"} <= sample.keys():
         return
-    x, y, depth = np.nanmedian(np.abs(sample["left_hip"] + sample["right_hip"]), axis=0)
-    if 0 < depth < 0.02 * min(x, y) and np.nanmedian(sample["left_hip"][:, 1]) > 0:
+    hips = (sample["left_hip"] + sample["right_hip"]) / 2
+    x, y, depth, shoulder_y = (finite_median(v) or 0 for v in (*abs(hips).T, sample["left_shoulder"][:, 1]))
+    if depth < 0.02 * min(x, y) and 0 < shoulder_y < y:
         raise InputError(
             "these are MediaPipe's image landmarks, whose depth is not to scale. "
             "Save its world landmarks instead, or pass --units to read these anyway."

@@ -26,11 +26,13 @@ def open_text(path: Path) -> TextIO:
 
 
 @contextmanager
-def filled_lines(path: Path) -> Iterator[Iterator[Line]]:
+def filled_lines(path: Path, separators: str = "\t,;") -> Iterator[Iterator[Line]]:
     """The lines that hold more than separators, read lazily."""
     with open_text(path) as file:
         yield (
-            Line(number, text.rstrip("\n")) for number, text in enumerate(file, 1) if text.strip(" \t\n,;")
+            Line(number, text.rstrip("\n"))
+            for number, text in enumerate(file, 1)
+            if text.strip(separators + " \n")
         )
 
 

@@ -66,9 +66,11 @@ def choose_units(
         )
     if declared:
         return _chosen(declared, "as the file says")
-    if size and (unit := _fitting_unit(size, ANY_SIZES)):
+    could_be_metres = (our_names or not size) and _extent(joints) < WIDEST_POSE
+    unit = _fitting_unit(size, ANY_SIZES) if size else None
+    if unit and (unit.metres == 1 or not could_be_metres):
         return _chosen(unit, "from the skeleton's size")
-    if (our_names or not size) and _extent(joints) < WIDEST_POSE:
+    if could_be_metres:
         return _chosen(UNITS["m"], "assumed, as the joints do not tell")
     reason = f"in metres {_height(size)}" if size else f"the joints span {_extent(joints):.4g} units"
     raise InputError(f"cannot tell the units: {reason}. Pass --units, such as cm or the metres in one unit.")
