@@ -155,7 +155,8 @@ def bvh_text(names=MIXAMO, frames=12, scale=100, axes=None, order="ZXY", positio
         for child in children(joint):
             write(child, joint)
         if not children(joint):
-            tip = next(name for name, above in PARENTS.items() if above == joint)
+            below = next(name for name, above in PARENTS.items() if above == joint)
+            tip = joint.replace("wrist", "middle1") if joint.endswith("wrist") else below
             lines.extend(["End Site", "{", f"OFFSET {row(offset(tip, joint))}", "}"])
         lines.append("}")
 

@@ -90,15 +90,16 @@ def choose_up(
     """
     if given is not None:
         return _chosen(_axis_name(given), "as given")
-    upright = _upright_axis(joints)
-    if upright and _rests_on_floor(joints, upright, margin=0.2):
-        return _chosen(upright, "as the body stands on the floor along it")
-    if rest_up is not None:
-        return _chosen(_axis_name(rest_up), "as in the rig's rest pose")
+    upright, rest = _upright_axis(joints), None if rest_up is None else _axis_name(rest_up)
     floors = [name for name in ("+Y", "+Z") if _rests_on_floor(joints, name, margin=0.06)]
-    if upright and (not floors or upright == "+Y"):
+    lies_down = rest in floors and rest != upright
+    if upright and not lies_down and _rests_on_floor(joints, upright, margin=0.2):
+        return _chosen(upright, "as the body stands on the floor along it")
+    if rest:
+        return _chosen(rest, "as in the rig's rest pose")
+    if upright and (not floors or upright in ("+Y", "-Y")):
         return _chosen(upright, "as the body is upright along it")
-    if len(floors) == 1 and upright not in ("-Y", "+Z"):
+    if len(floors) == 1:
         return _chosen(floors[0], "as the body rests on the floor at zero")
     if may_stay or len(next(iter(joints.values()))) == 1:
         return _chosen("+Y", "assumed, as the joints do not tell; --up changes it")

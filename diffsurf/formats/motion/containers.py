@@ -59,13 +59,14 @@ def read_units(container: Mapping[str, Any]) -> Unit | None:
     return None if key is None else parse_unit(str(container[key]))
 
 
-def read_numpy(path: Path) -> Points:
+def read_npy(path: Path) -> Points:
     with _numpy_errors():
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return Points(as_positions(loaded))
-        with loaded:
-            return _read_archive(loaded)
+        return Points(as_positions(np.lib.format.open_memmap(path, mode="r")))
+
+
+def read_npz(path: Path) -> Points:
+    with _numpy_errors(), path.open("rb") as file:
+        return _read_archive(np.lib.npyio.NpzFile(file, allow_pickle=False))
 
 
 def _read_archive(archive: Any) -> Points:
@@ -93,7 +94,7 @@ def _numpy_errors() -> Iterator[None]:
     except InputError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "object" in str(error).lower() and "unsafe" not in str(error):
+        if "object" in str(error).lower():
             raise InputError(
                 "it holds Python objects, which are not safe to load. Save plain arrays."
             ) from None

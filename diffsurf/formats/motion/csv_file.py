@@ -205,9 +205,10 @@ def _units(labels: list[str], joints: dict[str, list[int]]) -> Unit | None:
 
 def _frame_rate(times: np.ndarray, label: str) -> float | None:
     """From times in seconds, or in milliseconds if the label says so. None if they give no likely rate."""
-    if len(times) < 2 or not times[-1] > times[0]:
+    timed = np.flatnonzero(np.isfinite(times))
+    if len(timed) < 2 or times[timed[-1]] <= times[timed[0]]:
         return None
-    fps = (len(times) - 1) / (times[-1] - times[0]) * (1000 if "ms" in label.lower() else 1)
+    fps = np.ptp(timed) / (times[timed[-1]] - times[timed[0]]) * (1000 if "ms" in label.lower() else 1)
     if not 1 < fps <= 2000:
         return None
     return float(round(fps) if abs(fps - round(fps)) < 5e-4 * fps else fps)

@@ -1,8 +1,11 @@
 """Reads joints from JSON: nested lists, joints by name, and what pose detectors write."""
 
 import json
+import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +21,14 @@ from .text import open_text
 CONFIDENCE_KEYS = ("confidence", "score", "visibility")
 FRAME_KEYS = ("frame", "time", "timestamp")
 MISSING = [np.nan] * 4
+LIST_OF_FRAMES = re.compile(r"\[\s*\[\s*[\[{]")
 
 
 def read_json(path: Path) -> Points:
     check_size(path.stat().st_size, MAX_JSON_BYTES)
     try:
         with open_text(path) as file:
-            document = json.load(file, object_pairs_hook=_object)
+            document = _CompactDecoder().decode(file.read())
     except json.JSONDecodeError as error:
         raise InputError(
             f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
@@ -35,6 +39,28 @@ def read_json(path: Path) -> Points:
         return _points(document)
     points = _points(_unwrap(document), read_names(document))
     return replace(points, fps=read_fps(document), units=read_units(document))
+
+
+class _CompactDecoder(json.JSONDecoder):
+    """Packs each frame or track into an array once it is read: as lists, a long clip takes a gigabyte."""
+
+    def __init__(self) -> None:
+        super().__init__(object_pairs_hook=_object)
+        self._scan_whole = self.scan_once  # type: ignore[has-type]
+        self.scan_once = self._scan
+
+    def _scan(self, text: str, start: int, depth: int = 0) -> tuple[Any, int]:
+        opening = text[start : start + 1]
+        if depth == 0 and opening == "{":
+            inner = partial(self._scan, depth=1)
+            return self.parse_object((text, start + 1), True, inner, None, _object)  # type: ignore[attr-defined]
+        if depth < 2 and opening == "[" and LIST_OF_FRAMES.match(text, start):
+            return self.parse_array((text, start + 1), partial(self._scan, depth=2))  # type: ignore[attr-defined]
+        value, end = self._scan_whole(text, start)
+        if isinstance(value, list) and value and isinstance(value[0], list) and value[0]:
+            with suppress(ValueError, TypeError, OverflowError):
+                value = np.array(value, dtype=np.float64)
+        return value, end
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Any:
@@ -98,7 +124,7 @@ def _points(node: Any, names: list[str] | None = None) -> Points:
 
 def _tracks_of_frames(frames: list) -> dict[str, list]:
     for index, frame in enumerate(frames):
-        if frame and not isinstance(frame, dict):
+        if isinstance(frame, np.ndarray) or (frame and not isinstance(frame, dict)):
             raise InputError(f"frame {index} does not name its joints, as the other frames do.")
     names = dict.fromkeys(name for frame in frames for name in frame or ())
     return {name: [frame.get(name) if frame else None for frame in frames] for name in names}
@@ -117,6 +143,7 @@ def _named_points(entries: dict[str, Any]) -> Points:
 
 def _track(name: str, value: Any) -> np.ndarray:
     """(F, 3) from one point or a list of them."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     is_list = isinstance(value, list)
     several = is_list and (any(isinstance(item, list) for item in value) or len(value) not in (3, 4))
     rows = [MISSING if row is None else row for row in (value if several else [value])]
@@ -137,7 +164,7 @@ def _fill_nulls(node: Any) -> Any:
     if not filled:
         return node
     for item in filled:
-        if isinstance(item, list) and None in item:
+        if isinstance(item, list) and any(value is None for value in item):
             item[:] = _fill_nulls(item)
     blank = np.full(np.shape(np.array(filled[0], dtype=object)), np.nan)
     return [blank if item is None or (isinstance(item, list) and not item) else item for item in node]

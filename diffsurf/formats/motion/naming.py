@@ -92,9 +92,7 @@ def _by_names(names: Sequence[str], typed: bool, chosen: dict[int, str | None], 
         if strict and key not in vocabulary:
             raise unknown_name_error(names[column], options.known_names, "--name-map renames joints.")
         if (name := vocabulary.get(key)) and columns.setdefault(name, column) != column:
-            raise InputError(
-                f"{names[columns[name]]!r} and {names[column]!r} are both {name}. Keep one, or pass --name-map."
-            )
+            raise InputError(f"{names[columns[name]]!r} and {names[column]!r} are both {name}. Keep one.")
     note = f"Layout: named joints{f', as in {layout.name}' if layout else ''}."
     if unused := [names[column] for column in keys if column not in columns.values()]:
         note += f" Not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}."

@@ -38,14 +38,17 @@ class Points:
 def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
     """(F, J, 3) float32 from any usual arrangement, NaN where a fourth value, the confidence, is zero."""
     try:
+        values = np.asarray(array)
+        check_frame_count(max((1, *values.shape)))  # before any copy is made
         with np.errstate(over="ignore"):  # reported below, as infinite
-            values = np.asarray(array, dtype=np.float32)
-    except (ValueError, TypeError):
+            values = values.astype(np.float32, copy=False)
+    except InputError:
+        raise
+    except (ValueError, TypeError, OverflowError):
         raise InputError("the joints must be numbers, with as many in every frame.") from None
     if not values.size:
         raise InputError("there are no joints or no frames.")
     values = _arrange(values, num_joints)
-    check_frame_count(len(values))
     if num_joints is not None and values.shape[1] != num_joints:
         raise InputError(f"there are {num_joints} names for {values.shape[1]} joints.")
     positions = values[..., :3].copy()

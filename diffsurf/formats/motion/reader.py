@@ -10,7 +10,7 @@ from diffsurf.errors import InputError
 from diffsurf.motion import Motion
 
 from .bvh import parse_bvh
-from .containers import read_numpy
+from .containers import read_npy, read_npz
 from .csv_file import read_csv
 from .json_file import read_json
 from .limits import check_size
@@ -24,8 +24,8 @@ from .trc import read_trc
 
 POINT_READERS = {
     ".trc": read_trc,
-    ".npy": read_numpy,
-    ".npz": read_numpy,
+    ".npy": read_npy,
+    ".npz": read_npz,
     ".json": read_json,
     ".csv": read_csv,
     ".tsv": read_csv,
