@@ -1,0 +1,33 @@
+"""Generate and reconstruct posed 3D surfaces with a diffusion transformer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `diffsurf --help` does not wait for PyTorch.
+_MODULES = {
+    "DiffSurfOutput": "pipelines.output",
+    "DiffSurfPipeline": "pipelines.unconditional",
+    "DiffSurfPosePipeline": "pipelines.pose",
+    "DiffSurfRig": "models.rig",
+    "DiffSurfTransformer": "models.transformer",
+    "DiffSurfUpsampler": "models.upsampler",
+    "InputError": "errors",
+}
+__all__ = list(_MODULES)
+
+if TYPE_CHECKING:
+    from diffsurf.errors import InputError as InputError
+    from diffsurf.models.rig import DiffSurfRig as DiffSurfRig
+    from diffsurf.models.transformer import DiffSurfTransformer as DiffSurfTransformer
+    from diffsurf.models.upsampler import DiffSurfUpsampler as DiffSurfUpsampler
+    from diffsurf.pipelines.output import DiffSurfOutput as DiffSurfOutput
+    from diffsurf.pipelines.pose import DiffSurfPosePipeline as DiffSurfPosePipeline
+    from diffsurf.pipelines.unconditional import DiffSurfPipeline as DiffSurfPipeline
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

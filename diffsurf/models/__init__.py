@@ -1,0 +1,1 @@
+"""The trained components of a pipeline."""

@@ -1,0 +1,1 @@
+"""One pipeline a task. They take and return arrays, in metres, and know no file format."""

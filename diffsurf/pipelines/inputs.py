@@ -1,0 +1,69 @@
+"""Checks on what callers pass. Each error names the argument and the cause."""
+
+import difflib
+import numbers
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from diffsurf.errors import InputError
+
+# Dense meshes that one call may return: about 8 GB of the human model's.
+MAX_MESHES = 50_000
+
+
+def count(name: str, value: object, most: int = MAX_MESHES) -> int:
+    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: object, least: float, most: float) -> float:
+    if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+    return float(value)
+
+
+def batch(
+    name: str, value: ArrayLike | Tensor, shape: tuple[int, ...], dtype: torch.dtype = torch.float32
+) -> Tensor:
+    """A finite (B, *shape) tensor, from an array of that shape or of one row's."""
+    try:
+        tensor = (
+            value.detach().cpu().to(dtype)
+            if isinstance(value, Tensor)
+            else torch.from_numpy(np.array(value, float)).to(dtype)
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    rows = tensor.unsqueeze(0) if tensor.ndim == len(shape) else tensor
+    if rows.ndim == 0 or rows.shape[1:] != shape or not len(rows):
+        batched = ", ".join(["B", *map(str, shape)])
+        raise InputError(f"{name} must have shape {shape} or ({batched}), not {tuple(tensor.shape)}")
+    if not rows.isfinite().all():
+        raise InputError(f"{name} holds NaN or infinity")
+    count(f"the number of rows of {name}", len(rows))
+    return rows
+
+
+def common_rows(arrays: dict[str, Tensor]) -> int:
+    """The batch size that all arrays have, apart from those of one row."""
+    longest = max(arrays, key=lambda name: len(arrays[name]))
+    for name, array in arrays.items():
+        if len(array) not in (1, len(arrays[longest])):
+            raise InputError(f"{name} has {len(array)} rows, but {longest} has {len(arrays[longest])}")
+    return len(arrays[longest])
+
+
+def joint_ids(names: Iterable[object], known: Sequence[str]) -> list[int]:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(str(name).lower(), known, n=1)
+            hint = f"Did you mean '{close[0]}'? " if close else ""
+            raise InputError(
+                f"unknown joint {name!r}. {hint}This model has: {', '.join(known) or 'no joints'}"
+            )
+    return [known.index(name) for name in names]  # type: ignore[arg-type]

@@ -1,0 +1,68 @@
+"""The denoising loop that every pipeline uses."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from diffsurf.errors import InputError
+from diffsurf.models import schedule
+from diffsurf.models.conditions import ABSENT, Conditions
+from diffsurf.models.transformer import Denoised, DiffSurfTransformer
+
+# From noisy vertices and their noise level to the expected clean surface.
+Denoiser = Callable[[Tensor, float], Denoised]
+
+
+def make_denoiser(
+    transformer: DiffSurfTransformer, conditions: Conditions | None = None, guidance_scale: float = 0.0
+) -> Denoiser:
+    """Bind the conditions, with the classifier-free guidance of the paper's equation 6."""
+
+    def denoise(noisy: Tensor, sigma: float, given: Conditions | None) -> Denoised:
+        layout = transformer.layout
+        values, sigmas = given or (
+            noisy.new_zeros(len(noisy), layout.size),
+            noisy.new_full((1, layout.num_sigmas), ABSENT),
+        )
+        return transformer.denoise(
+            noisy, values, transformer.prepare(noisy.new_full((len(sigmas),), sigma), sigmas)
+        )
+
+    def guided(noisy: Tensor, sigma: float) -> Denoised:
+        estimate = denoise(noisy, sigma, conditions)
+        if not guidance_scale:
+            return estimate
+        # The equation mixes noises. Clean estimates are linear in those, so the same mix applies.
+        free = denoise(noisy, sigma, None)
+        return Denoised(*(torch.lerp(a, b, -guidance_scale) for a, b in zip(estimate, free, strict=True)))
+
+    return guided
+
+
+def run_scheduler(
+    denoiser: Denoiser, scheduler: Any, latents: Tensor, steps: int, generator: torch.Generator | None = None
+) -> Denoised:
+    """Follow any diffusers scheduler from unit noise (B, N, 3) to a clean surface."""
+    if scheduler.config.prediction_type != "v_prediction":
+        raise InputError(
+            "the scheduler must come from the pipeline's: Scheduler.from_config(pipe.scheduler.config)"
+        )
+    # Schedulers keep state, and pipelines and threads share one.
+    scheduler = copy.copy(scheduler)
+    scheduler.set_timesteps(steps)
+    table = (1 / scheduler.alphas_cumprod - 1).sqrt()
+    sigmas = schedule.sigma_at(table, scheduler.timesteps).tolist()
+    options = {"generator": generator} if "generator" in inspect.signature(scheduler.step).parameters else {}
+
+    sample = latents * scheduler.init_noise_sigma
+    for index, (timestep, sigma) in enumerate(zip(scheduler.timesteps, sigmas, strict=True)):
+        noisy = schedule.to_noisy(scheduler.scale_model_input(sample, timestep), sigma)
+        estimate = denoiser(noisy, sigma)
+        if index + 1 < len(sigmas):
+            velocity = schedule.to_velocity(noisy, estimate.vertices, sigma)
+            sample = scheduler.step(velocity, timestep, sample, **options).prev_sample
+    return estimate

@@ -1,0 +1,65 @@
+"""A run's folder. Each file in it is whole or absent, whenever the process is killed."""
+
+import json
+import os
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from diffsurf import __version__
+from diffsurf.errors import InputError
+from diffsurf.pipelines.base import SurfacePipeline
+from diffsurf.training.recipe import Recipe
+
+CHECKPOINT_VERSION = 1
+# A run can go on with another budget or rate, but not as another model.
+_FIXED_ON_RESUME = ("surface", "architecture", "muon")
+
+
+class RunFolder:
+    def __init__(self, recipe: Recipe) -> None:
+        self.path = recipe.output
+        self.start, self.final = self.path / "start", self.path / "pipeline"
+        self.checkpoint = self.path / "checkpoint.pt"
+        self.recipe = {key: value for key, value in asdict(recipe).items() if key not in ("output", "data")}
+
+    def load_checkpoint(self) -> dict[str, Any] | None:
+        if not self.checkpoint.exists():
+            return None
+        checkpoint = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+        if checkpoint["version"] > CHECKPOINT_VERSION:
+            raise InputError(f"{self.checkpoint} is from a newer release: upgrade diffsurf")
+        for key in _FIXED_ON_RESUME:
+            if checkpoint["recipe"][key] != self.recipe[key]:
+                raise InputError(f"{self.path} holds a run with another {key}: choose another --output")
+        return checkpoint
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        save_atomically({"version": CHECKPOINT_VERSION, "recipe": self.recipe, **state}, self.checkpoint)
+
+    def save_pipeline(
+        self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None
+    ) -> None:
+        partial = folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        pipeline.save_pretrained(partial)
+        record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
+        (partial / "training.json").write_text(json.dumps(record, indent=2) + "\n")
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.replace(folder)
+
+
+def save_atomically(state: dict[str, Any], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            torch.save(state, file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

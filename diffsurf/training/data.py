@@ -1,0 +1,51 @@
+"""What the trainer asks of a training set. A new kind of surface implements `SurfaceSource` and no more."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from diffsurf.models.conditions import Attributes
+
+
+class Examples(NamedTuple):
+    """Surfaces in metres, all in one canonical frame (for people, the pelvis's)."""
+
+    vertices: Tensor  # (B, V, 3)
+    attributes: Attributes
+
+
+@dataclass(frozen=True)
+class RestShapes:
+    """A family of rigged bodies, linear in the body code. Row 0 of each array is the mean."""
+
+    vertices: Tensor  # (1 + K, V, 3)
+    joints: Tensor  # (1 + K, J, 3)
+    bone_heads: Tensor  # (1 + K, bones, 3)
+    bone_names: tuple[str, ...]
+    bone_parents: tuple[int, ...]
+    joint_bones: tuple[int, ...]  # the bone that carries each joint
+    skin_weights: Tensor  # (V, bones)
+
+
+@dataclass(frozen=True)
+class Template:
+    """What all examples share."""
+
+    faces: Tensor
+    uv: Tensor | None = None
+    uv_faces: Tensor | None = None
+    joint_names: tuple[str, ...] = ()
+    joint_parents: tuple[int, ...] = ()
+    # Sets of joints that users tend to bring, and how often each is trained on, relative to the others.
+    joint_subsets: dict[tuple[str, ...], float] = field(default_factory=dict)
+    rest_shapes: RestShapes | None = None
+
+
+class SurfaceSource(Protocol):
+    template: Template
+
+    def draw(self, count: int, generator: torch.Generator, vertex_ids: Tensor | None = None) -> Examples:
+        """Random examples, with all their vertices or only those of `vertex_ids`."""
+        ...

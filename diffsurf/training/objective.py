@@ -1,0 +1,118 @@
+"""The denoising loss."""
+
+import torch
+from torch import Tensor
+
+from diffsurf.geometry.frames import Frame
+from diffsurf.models import schedule
+from diffsurf.models.conditions import ABSENT, Attributes
+from diffsurf.models.gaussian import Gains
+from diffsurf.models.transformer import Denoised, DiffSurfTransformer
+from diffsurf.training.data import Examples
+from diffsurf.training.tasks import GROUP_SIZE, Tasks
+
+_WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15}
+# Errors far above this, from capture faults and badly found frames, count only logarithmically.
+_OUTLIER = 4.0
+
+
+class Objective:
+    """`edges` (E, 2) are pairs of nearby coarse vertices."""
+
+    def __init__(self, transformer: DiffSurfTransformer, edges: Tensor) -> None:
+        self.transformer, self.edges = transformer, edges
+        bones = [(start, end) for end, start in enumerate(transformer.bone_starts) if start != end]
+        self.bones = torch.tensor(bones, device=edges.device)
+
+    def __call__(self, examples: Examples, tasks: Tasks, generator: torch.Generator) -> Tensor:
+        transformer = self.transformer
+        tasks = Tasks(*(part.to(transformer.device) for part in tasks))
+        truth, noisy, values = self._corrupt(examples, tasks, generator)
+        levels = transformer.prepare(tasks.sigma, tasks.condition_sigmas)
+        estimate = transformer.denoise(noisy, values, levels)
+        if levels.gains is not None:
+            steady = tasks.unknown_frame & (tasks.sigma >= schedule.PURE_NOISE)
+            errors = self._errors(estimate, truth, levels.gains, steady.repeat_interleave(GROUP_SIZE))
+            # The logarithm makes each task count by its relative error, however small that has become.
+            total = sum(
+                _WEIGHTS[name] * error.view(-1, GROUP_SIZE).mean(1).log().mean()
+                for name, error in errors.items()
+            )
+            return torch.as_tensor(total)
+        velocity_errors = []
+        for guess, true, sigma in zip(estimate, truth, (levels.sigma, levels.condition_sigmas), strict=True):
+            error = (guess - true).flatten(1).unflatten(0, (len(sigma), GROUP_SIZE))
+            velocity_errors.append(schedule.to_velocity(torch.zeros_like(error), error, sigma))
+        return torch.cat(velocity_errors, dim=-1).square().mean()
+
+    def _corrupt(
+        self, examples: Examples, tasks: Tasks, generator: torch.Generator
+    ) -> tuple[Denoised, Tensor, Tensor]:
+        """The clean answer, the noisy vertices and the noisy conditions, in the frame that inference would use."""
+        transformer, device = self.transformer, self.transformer.device
+        attributes = Attributes(*(part.to(device) for part in examples.attributes))
+        sigma, condition_sigmas, unknown_frame = (part.repeat_interleave(GROUP_SIZE, dim=0) for part in tasks)
+        condition_sigmas = transformer.layout.sigma_of_each_value(condition_sigmas)
+        present = condition_sigmas < ABSENT
+
+        def with_noise(clean: Tensor, level: Tensor) -> Tensor:
+            return clean + level * torch.randn(clean.shape, generator=generator).to(device)
+
+        seen = transformer.decode_attributes(
+            with_noise(transformer.encode_attributes(attributes), condition_sigmas * present)
+        )
+        frame = Frame(torch.eye(3, device=device).repeat(len(sigma), 1, 1), sigma.new_zeros(len(sigma), 3))
+        if unknown_frame.any():
+            given = Attributes(*(part[unknown_frame] for part in seen))
+            found = transformer.place(given, tasks.condition_sigmas[tasks.unknown_frame], search=False)[1]
+            frame.rotation[unknown_frame], frame.translation[unknown_frame] = found
+        vertices = transformer.encode_vertices(frame.apply(examples.vertices.to(device)))
+        truth = Denoised(vertices, transformer.encode_attributes(attributes.moved(frame)))
+        return (
+            truth,
+            with_noise(vertices, sigma[:, None, None]),
+            transformer.encode_attributes(seen.moved(frame)) * present,
+        )
+
+    def _errors(self, estimate: Denoised, truth: Denoised, gains: Gains, steady: Tensor) -> dict[str, Tensor]:
+        """Each example's squared errors, by kind."""
+        transformer, gaussian, unit = (
+            self.transformer,
+            self.transformer.gaussian,
+            self.transformer.config.unit,
+        )
+        groups = (len(gains.variance), GROUP_SIZE)
+        variance = gaussian.posterior_variance(gains)[..., : gaussian.rank]
+        # Halfway between counting metres, which neglects hands and faces, and counting standard deviations.
+        weights = gaussian.stds * variance.rsqrt()
+        miss = gaussian.encode((estimate.vertices - truth.vertices).flatten(1)).unflatten(0, groups)
+        surface = (weights * miss.square()).sum(-1) / (weights * variance).sum(-1)
+        errors = {"surface": _OUTLIER * torch.log1p(surface / _OUTLIER) + 0.01}
+
+        if extra := gaussian.extra_size:
+            expected = gains.variance @ gaussian.loadings[-extra:].square().T
+            miss = (estimate.conditions - truth.conditions)[:, -extra:].unflatten(0, groups)
+            errors["attributes"] = (miss.square() / (expected + 1e-4)).mean(-1) + 0.01
+        guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
+        errors["edges"] = _stretch(guess, true, self.edges, steady)
+        if len(self.bones):
+            guess, true = (
+                transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth)
+            )
+            errors["bones"] = _stretch(guess, true, self.bones, steady)
+        return errors
+
+
+def _stretch(points: Tensor, truth: Tensor, pairs: Tensor, steady: Tensor) -> Tensor:
+    """Squared error along the segments between `pairs`, in square millimetres.
+
+    Lengths are nearly fixed, so this part of the error can be learned with little noise. Measured along the
+    estimate's own direction it is still least for the mean, as diffusion needs. A `steady` answer is shown
+    as it is, and so is held to the true lengths, which the mean would shorten.
+    """
+    guess, true = (
+        each.index_select(1, pairs[:, 1]) - each.index_select(1, pairs[:, 0]) for each in (points, truth)
+    )
+    length = (guess.square().sum(-1) + 1e-10).sqrt()
+    along = (true * guess.detach()).sum(-1) / length.detach()
+    return 1e6 * (length - torch.where(steady[:, None], true.norm(dim=-1), along)).square().mean(1) + 0.2

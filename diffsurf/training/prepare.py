@@ -1,0 +1,103 @@
+"""The parts of a pipeline that are fitted in closed form, before the network trains."""
+
+from dataclasses import asdict
+
+import roma
+import torch
+from diffusers.schedulers.scheduling_dpmsolver_multistep import DPMSolverMultistepScheduler
+from torch import Tensor
+
+from diffsurf.geometry.frames import Frame
+from diffsurf.geometry.partition import farthest_points, patch_order
+from diffsurf.models.conditions import Attributes, ConditionLayout
+from diffsurf.models.rig import DiffSurfRig, RestPose
+from diffsurf.models.schedule import scheduler_config
+from diffsurf.models.transformer import DiffSurfTransformer
+from diffsurf.models.upsampler import DiffSurfUpsampler
+from diffsurf.pipelines.base import chunks_of
+from diffsurf.pipelines.unconditional import DiffSurfPipeline
+from diffsurf.training.data import Examples, RestShapes, SurfaceSource
+from diffsurf.training.recipe import Architecture, Recipe
+
+_DENSE_EXAMPLES = 600
+# Roughly how far a frame found from a few joints is off: radians, and model units.
+_FRAME_ERROR = (0.08, 0.015)
+
+
+def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline:
+    generator = torch.Generator().manual_seed(recipe.seed)
+    template, architecture = source.template, recipe.architecture
+    meshes, attributes = source.draw(_DENSE_EXAMPLES, generator)
+    coarse_ids = _choose_coarse_vertices(meshes[:48], template.faces, architecture)
+
+    transformer = DiffSurfTransformer(
+        joint_names=template.joint_names,
+        joint_parents=template.joint_parents,
+        has_up=architecture.gaussian_first and attributes.up.shape[1] > 0,
+        body_size=attributes.body.shape[1] if architecture.gaussian_first else 0,
+        **asdict(architecture),
+    )
+    _fit_gaussian(transformer, source, coarse_ids, recipe.fit_examples, generator)
+
+    rig = None
+    if template.rest_shapes is not None and transformer.layout.body_size:
+        rig = _make_rig(template.rest_shapes, coarse_ids)
+        # Rest meshes go through the upsampler too.
+        shapes = template.rest_shapes.vertices
+        meshes = torch.cat([meshes, shapes[0] + torch.tensordot(attributes.body[:40], shapes[1:], 1)])
+    upsampler = DiffSurfUpsampler.fit(meshes, coarse_ids, template.faces, template.uv, template.uv_faces)
+    scheduler = DPMSolverMultistepScheduler.from_config(scheduler_config(architecture.noise_knots))
+    return DiffSurfPipeline(transformer, upsampler, scheduler, rig, recipe.num_inference_steps)
+
+
+def draw_for(
+    layout: ConditionLayout, source: SurfaceSource, count: int, generator: torch.Generator, ids: Tensor
+) -> Examples:
+    """Examples without the attributes that the model does not have."""
+    vertices, (joints, up, body) = source.draw(count, generator, ids)
+    return Examples(vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]))
+
+
+def _choose_coarse_vertices(meshes: Tensor, faces: Tensor, architecture: Architecture) -> Tensor:
+    """Vertices that cover all motions, denser where the mesh is, in the order of their patches."""
+    tracks = meshes.transpose(0, 1).flatten(1)
+    edge_lengths = (meshes[0, faces] - meshes[0, faces.roll(1, 1)]).norm(dim=-1).flatten()
+    spacing = torch.ones(len(tracks)).scatter_reduce(
+        0, faces.flatten(), edge_lengths, "mean", include_self=False
+    )
+    ids = farthest_points(tracks, architecture.num_vertices, spacing.clamp(min=spacing.median()).pow(-0.4))
+    return ids[patch_order(tracks[ids], architecture.num_patches)] if architecture.num_patches else ids
+
+
+def _fit_gaussian(
+    transformer: DiffSurfTransformer,
+    source: SurfaceSource,
+    ids: Tensor,
+    count: int,
+    generator: torch.Generator,
+) -> None:
+    vertices, conditions = [], []
+    for rows in chunks_of(count, 1024):
+        size = rows.stop - rows.start
+        coarse, attributes = draw_for(transformer.layout, source, size, generator, ids)
+        # Conditioned surfaces are modelled in the frame found for their joints, so the basis must span its errors.
+        turn, shift = torch.randn(2, size, 3, generator=generator)
+        frame = Frame(
+            roma.rotvec_to_rotmat(turn * _FRAME_ERROR[0]), shift * _FRAME_ERROR[1] * transformer.config.unit
+        )
+        vertices.append(transformer.encode_vertices(frame.apply(coarse)).flatten(1))
+        conditions.append(transformer.encode_attributes(attributes.moved(frame)))
+    transformer.gaussian.fit(torch.cat(vertices), torch.cat(conditions))
+
+
+def _make_rig(shapes: RestShapes, coarse_ids: Tensor) -> DiffSurfRig:
+    rig = DiffSurfRig(
+        body_size=len(shapes.vertices) - 1,
+        num_coarse=len(coarse_ids),
+        num_vertices=len(shapes.skin_weights),
+        bone_names=shapes.bone_names,
+        bone_parents=shapes.bone_parents,
+        joint_bones=shapes.joint_bones,
+    )
+    rig.fill(RestPose(shapes.vertices[:, coarse_ids], shapes.joints, shapes.bone_heads), shapes.skin_weights)
+    return rig

@@ -1,0 +1,1 @@
+"""Recipes, and the builders of their training sets."""

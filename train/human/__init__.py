@@ -1,0 +1,1 @@
+"""The human training set: Anny bodies in CMU poses."""
