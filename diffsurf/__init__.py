@@ -7,6 +7,10 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `diffsurf --help` does not wait for PyTorch.
 _MODULES = {
+    "DiffSurfAnimatePipeline": "pipelines.animate",
+    "DiffSurfFitPipeline": "pipelines.fit",
+    "DiffSurfLifter": "models.lifter",
+    "DiffSurfMorphPipeline": "pipelines.morph",
     "DiffSurfOutput": "pipelines.output",
     "DiffSurfPipeline": "pipelines.unconditional",
     "DiffSurfPosePipeline": "pipelines.pose",
@@ -19,9 +23,13 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from diffsurf.errors import InputError as InputError
+    from diffsurf.models.lifter import DiffSurfLifter as DiffSurfLifter
     from diffsurf.models.rig import DiffSurfRig as DiffSurfRig
     from diffsurf.models.transformer import DiffSurfTransformer as DiffSurfTransformer
     from diffsurf.models.upsampler import DiffSurfUpsampler as DiffSurfUpsampler
+    from diffsurf.pipelines.animate import DiffSurfAnimatePipeline as DiffSurfAnimatePipeline
+    from diffsurf.pipelines.fit import DiffSurfFitPipeline as DiffSurfFitPipeline
+    from diffsurf.pipelines.morph import DiffSurfMorphPipeline as DiffSurfMorphPipeline
     from diffsurf.pipelines.output import DiffSurfOutput as DiffSurfOutput
     from diffsurf.pipelines.pose import DiffSurfPosePipeline as DiffSurfPosePipeline
     from diffsurf.pipelines.unconditional import DiffSurfPipeline as DiffSurfPipeline

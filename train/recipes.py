@@ -36,6 +36,19 @@ RECIPES = {
         "The bundled human model.",
         Recipe(surface="human", output=Path("runs/human"), minutes=80, compile=True),
     ),
+    "lifter": (
+        "The bundled human model's lifter, from 2D keypoints to 3D joints.",
+        Recipe(
+            surface="human",
+            output=Path("runs/lifter"),
+            component="lifter",
+            base="human",
+            minutes=35,
+            batch_size=1024,
+            learning_rate=4e-3,
+            compile=True,
+        ),
+    ),
     "paper": (
         "The paper's network on the human data. It needs a GPU to get far.",
         Recipe(

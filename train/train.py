@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 # Run as a script, this file would shadow the package that it lies in.
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import tyro
 

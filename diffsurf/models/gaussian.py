@@ -22,6 +22,17 @@ class Gains(NamedTuple):
     kalman: Tensor | None  # (G, C, Z): from a miss of the conditions to z. None if nothing is given.
 
 
+def whitener_of(loadings: Tensor, sigmas: Tensor) -> Tensor:
+    """The (G, C, C) float64 map that turns values `loadings @ z`, seen at levels (G, C), into unit noise."""
+    # Scaling by 1 / sigma lets an absent value drop out exactly. Joints that are nearly linear in one
+    # another make the matrix too ill-conditioned for float32.
+    trust = torch.where(sigmas < ABSENT, 1 / sigmas, 0).double()
+    scaled = trust.unsqueeze(-1) * loadings
+    identity = torch.eye(sigmas.shape[1]).to(scaled)
+    root = torch.linalg.cholesky(torch.baddbmm(identity, scaled, scaled.mT))
+    return torch.linalg.solve_triangular(root, torch.diag_embed(trust), upper=False)
+
+
 class SurfaceGaussian(ExactBuffers):
     vertex_mean: Tensor
     condition_mean: Tensor
@@ -60,26 +71,24 @@ class SurfaceGaussian(ExactBuffers):
     def decode(self, latents: Tensor) -> Tensor:
         return (latents[..., : self.rank] * self.stds) @ self.basis.T
 
-    def whitener(self, sigmas: Tensor, variance: Tensor | float = 1.0) -> Tensor:
-        """The (G, C, C) float64 map that turns conditions seen at levels (G, C) into unit noise."""
-        # Scaling by 1 / sigma lets an absent value drop out exactly. Joints that are nearly linear in one
-        # another make the matrix too ill-conditioned for float32.
-        trust = torch.where(sigmas < ABSENT, 1 / sigmas, 0).double()
-        scaled = trust.unsqueeze(-1) * (self.loadings * variance**0.5)
-        identity = torch.eye(sigmas.shape[1]).to(scaled)
-        root = torch.linalg.cholesky(torch.baddbmm(identity, scaled, scaled.mT))
-        return torch.linalg.solve_triangular(root, torch.diag_embed(trust), upper=False)
+    def points(self, mixes: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean (P, 3) and loadings (P, 3, rank) of points that are (P, N) mixes of the vertices."""
+        loadings = (mixes @ self.basis.view(mixes.shape[1], -1)).view(len(mixes), 3, self.rank) * self.stds
+        return mixes @ self.vertex_mean.view(-1, 3), loadings
+
+    def variance(self, sigma: Tensor | float) -> Tensor:
+        """What vertices seen at this level leave of the variance of z[:rank]."""
+        return sigma**2 / (self.stds.square() + sigma**2)
 
     def gains(self, sigma: Tensor, condition_sigmas: Tensor) -> Gains:
         """For vertices at levels (G,) and conditions at levels (G, C)."""
-        noise = sigma.view(-1, 1, 1).square()
-        total = self.stds.square() + noise
-        variance = pad(noise / total, (0, self.extra_size), value=1.0)
+        sigma = sigma.view(-1, 1, 1)
+        variance = pad(self.variance(sigma), (0, self.extra_size), value=1.0)
         kalman = None
         if bool((condition_sigmas < ABSENT).any()):
-            whitener = self.whitener(condition_sigmas, variance)
+            whitener = whitener_of(self.loadings * variance.sqrt(), condition_sigmas)
             kalman = (whitener.mT @ (whitener @ (self.loadings * variance).double())).float()
-        return Gains(self.stds / total, variance, kalman)
+        return Gains(self.stds / (self.stds.square() + sigma.square()), variance, kalman)
 
     def posterior_mean(self, noisy: Tensor, values: Tensor, gains: Gains) -> Tensor:
         """z (G, n, Z), given noisy vertices (G, n, 3N) and conditions (G, n, C)."""

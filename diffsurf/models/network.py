@@ -114,6 +114,8 @@ class DenoisingNetwork(nn.Module):
         )
         # The last row stands for "no label", which guidance needs.
         self.class_embedding = nn.Embedding(num_classes + 1, width) if num_classes else None
+        if self.class_embedding is not None:
+            nn.init.normal_(self.class_embedding.weight, std=0.3)
 
     def _embed_levels(self, sigmas: Tensor) -> Tensor:
         """(G, 2, width) tokens for the vertices' and the joints' level, or (G, 1, width) to add to all tokens."""

@@ -54,6 +54,21 @@ class DiffSurfRig(ModelMixin, ConfigMixin):
         shapes = self.tables.shapes
         return RestPose(*(shapes[0] + torch.tensordot(body, shapes[1:], 1)).split(self.sizes, dim=1))
 
+    def with_height(self, body: Tensor, height: Tensor) -> Tensor:
+        """The codes nearest to `body` (B, K) that stand `height` (B,) metres tall."""
+        mean, slope = self._height()
+        return body + (height - mean - body @ slope)[:, None] * slope / slope.dot(slope)
+
+    def height_range(self) -> tuple[float, float]:
+        mean, slope = self._height()
+        return round(float(mean - 3.5 * slope.norm()), 2), round(float(mean + 3.5 * slope.norm()), 2)
+
+    def _height(self) -> tuple[Tensor, Tensor]:
+        """Height as a linear function of the code, from the highest and lowest points of the mean shape."""
+        heights = self.tables.shapes[..., 1]
+        terms = heights[:, heights[0].argmax()] - heights[:, heights[0].argmin()]
+        return terms[0], terms[1:]
+
     def fill(self, shapes: RestPose, skin_weights: Tensor) -> None:
         """Store the mean and directions, and each vertex's largest of its (V, K) weights."""
         weights, indices = skin_weights.topk(BONES_PER_VERTEX)

@@ -13,7 +13,7 @@ from torch import Tensor
 from diffsurf.geometry.frames import Frame, most_likely_frame
 from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Attributes, ConditionLayout, Conditions
-from diffsurf.models.gaussian import Gains, SurfaceGaussian
+from diffsurf.models.gaussian import Gains, SurfaceGaussian, whitener_of
 from diffsurf.models.network import DenoisingNetwork, Modality
 
 
@@ -245,7 +245,7 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         mean = self.gaussian.condition_mean - torch.nn.functional.pad(given.body, (3 * layout.num_vectors, 0))
         is_point = torch.arange(layout.num_vectors, device=mean.device) < layout.num_joints
         rotation, shift = most_likely_frame(
-            vectors, is_point, mean, self.gaussian.whitener(each_value), search=search
+            vectors, is_point, mean, whitener_of(self.gaussian.loadings, each_value), search=search
         )
         frame = Frame(rotation, shift * unit)
         values = self.encode_attributes(given.moved(frame))

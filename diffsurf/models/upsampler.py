@@ -52,6 +52,15 @@ class DiffSurfUpsampler(ModelMixin, ConfigMixin):
         with warnings.catch_warnings(action="ignore"):  # PyTorch calls its CSR format a beta
             return self.rows(torch.arange(len(self.weights))).to_sparse_csr()
 
+    def downsample(self, dense: Tensor) -> Tensor:
+        """The coarse vertices whose upsampling is nearest to (B, V, 3), which averages out the dense noise."""
+        return self._inverse.to(dense.device) @ dense
+
+    @cached_property
+    def _inverse(self) -> Tensor:
+        matrix = self._matrix.to_dense()
+        return torch.linalg.inv((matrix.T @ matrix).double()).float() @ matrix.T
+
     def coarse_edges(self) -> Tensor:
         """(E, 2) pairs of nearby coarse vertices, which stand in for the coarse mesh's edges."""
         nearest = self.neighbours[self.coarse_ids.long()].long()

@@ -1,9 +1,9 @@
 """What the pipelines share: components, loading, starting noise and the way from coarse to dense."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,27 +16,17 @@ from torch import Tensor
 from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.rotations import shortest_arc
-from diffsurf.models.conditions import Attributes
+from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.precision import has_fast_bfloat16
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.schedule import NUM_TRAIN_TIMESTEPS
-from diffsurf.models.transformer import Denoised, DiffSurfTransformer
+from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
 from diffsurf.pipelines import inputs, loading
+from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.output import DiffSurfOutput
-
-# Samples denoised at a time: enough for efficient products, few enough to stay in the cache.
-CHUNK_SIZE = 128
-
-
-class CoarseSurfaces(NamedTuple):
-    """In metres."""
-
-    vertices: Tensor  # (B, N, 3)
-    attributes: Attributes
-
-    def moved(self, frame: Frame) -> "CoarseSurfaces":
-        return CoarseSurfaces(frame.apply(self.vertices), self.attributes.moved(frame))
+from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler
 
 
 class SurfacePipeline(DiffusionPipeline):
@@ -46,7 +36,8 @@ class SurfacePipeline(DiffusionPipeline):
     upsampler: DiffSurfUpsampler
     scheduler: Any
     rig: DiffSurfRig | None
-    _optional_components = ["rig"]  # noqa: RUF012
+    lifter: DiffSurfLifter | None
+    _optional_components = ["rig", "lifter"]  # noqa: RUF012
 
     def __init__(
         self,
@@ -54,11 +45,14 @@ class SurfacePipeline(DiffusionPipeline):
         upsampler: DiffSurfUpsampler,
         scheduler: KarrasDiffusionSchedulers,
         rig: DiffSurfRig | None = None,
+        lifter: DiffSurfLifter | None = None,
         num_inference_steps: int = 10,
         format_version: int = loading.FORMAT_VERSION,
     ) -> None:
         super().__init__()
-        self.register_modules(transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig)
+        self.register_modules(
+            transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig, lifter=lifter
+        )
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
 
     @classmethod
@@ -72,8 +66,10 @@ class SurfacePipeline(DiffusionPipeline):
         with loading.quietly():
             pipeline = super().from_pretrained(folder, **{"use_safetensors": True, **kwargs})
         if choose_precision:
-            fast = has_fast_bfloat16(pipeline.device)
-            pipeline.transformer.network.to(torch.bfloat16 if fast else torch.float32)
+            dtype = torch.bfloat16 if has_fast_bfloat16(pipeline.device) else torch.float32
+            for part in (pipeline.transformer, pipeline.lifter):
+                if part is not None:
+                    part.network.to(dtype)
         return pipeline
 
     @classmethod
@@ -107,11 +103,57 @@ class SurfacePipeline(DiffusionPipeline):
             raise InputError(f"latents has {len(noise)} rows, but {count} samples were asked for")
         return noise
 
-    def _decode(self, estimate: Denoised) -> CoarseSurfaces:
-        transformer = self.transformer
-        return CoarseSurfaces(
-            transformer.decode_vertices(estimate.vertices), transformer.decode_attributes(estimate.conditions)
+    def _body(self, body: ArrayLike | None) -> Tensor | None:
+        """(B, K) codes from codes, or from dense meshes."""
+        if body is None:
+            return None
+        self._needs_rig("body")
+        if np.ndim(body) >= 2 and np.shape(body)[-1] == 3:
+            return self._locate("body", body).surfaces.attributes.body
+        codes = inputs.batch("body", body, (self.transformer.layout.body_size,))
+        if codes.abs().max() > 10:
+            raise InputError(
+                "body must be a result's `body` or a mesh: these values are far outside any body's code"
+            )
+        return codes.to(self.device)
+
+    def _class_id(self, label: str | None) -> int | None:
+        known = list(self.transformer.config.class_names)
+        if label is not None and label not in known:
+            raise InputError(f"unknown label {label!r}. This model has: {', '.join(known) or 'no labels'}")
+        return None if label is None else known.index(label)
+
+    def _check_height(self, height: float | None) -> None:
+        if height is not None:
+            inputs.number("height in metres", height, *self._needs_rig("height").height_range())
+
+    def _with_height(self, body: Tensor, height: float) -> Tensor:
+        return self._needs_rig("height").with_height(body, body.new_tensor(height))
+
+    def _sample(
+        self,
+        noise: Tensor,
+        steps: int,
+        generator: torch.Generator | None = None,
+        body: Tensor | None = None,
+        class_id: int | None = None,
+    ) -> CoarseSurfaces:
+        """Surfaces in any pose, in the model's frame."""
+        denoiser = make_denoiser(
+            self.transformer, body_conditions(self.transformer, body, len(noise)), class_id=class_id
         )
+        return CoarseSurfaces.decode(
+            self.transformer, run_scheduler(denoiser, self.scheduler, noise, steps, generator)
+        )
+
+    def _needs_rig(self, purpose: str) -> DiffSurfRig:
+        if self.rig is None:
+            raise InputError(f"{purpose} needs a model with a rig, and this one has none")
+        return self.rig
+
+    def _locate(self, name: str, vertices: ArrayLike) -> Located:
+        dense = inputs.meshes(name, vertices, self.upsampler.config.num_vertices)
+        return locate(name, self.transformer, self.upsampler, dense.to(self.device))
 
     def _upright(self, surfaces: CoarseSurfaces) -> CoarseSurfaces:
         if not self.transformer.layout.has_up:
@@ -132,7 +174,9 @@ class SurfacePipeline(DiffusionPipeline):
         vertices = torch.empty(count, self.upsampler.config.num_vertices, 3)
         joints, body = torch.empty(count, layout.num_joints, 3), torch.empty(count, layout.body_size)
         start = 0
-        for coarse, attributes in chunks:
+        for coarse, attributes in (
+            chunk.take(rows) for chunk in chunks for rows in chunks_of(len(chunk.vertices))
+        ):
             rows = slice(start, start := start + len(coarse))
             vertices[rows], joints[rows], body[rows] = (
                 self.upsampler(coarse),
@@ -167,7 +211,3 @@ def _shared(tensor: Tensor) -> np.ndarray:
     array = tensor.cpu().numpy().copy()
     array.flags.writeable = False
     return array
-
-
-def chunks_of(count: int, size: int = CHUNK_SIZE) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))

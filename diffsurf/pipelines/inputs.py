@@ -2,7 +2,8 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -67,3 +68,30 @@ def joint_ids(names: Iterable[object], known: Sequence[str]) -> list[int]:
                 f"unknown joint {name!r}. {hint}This model has: {', '.join(known) or 'no joints'}"
             )
     return [known.index(name) for name in names]  # type: ignore[arg-type]
+
+
+def meshes(name: str, vertices: ArrayLike, num_vertices: int) -> Tensor:
+    shape = np.shape(vertices)
+    if len(shape) in (2, 3) and shape[-1] == 3 and shape[-2] != num_vertices:
+        raise InputError(
+            f"{name} has {shape[-2]:,} vertices, and this model's meshes have {num_vertices:,}: "
+            "it must have the model's topology and vertex order"
+        )
+    return batch(name, vertices, (num_vertices, 3))
+
+
+def named_points(name: str, points: object, size: int = 3) -> dict[Any, Tensor]:
+    """A mapping's values, each as (B, size) or (1, size)."""
+    if not isinstance(points, Mapping) or not points:
+        raise InputError(f"{name} must be a mapping from names to points, with at least one entry")
+    return {key: batch(f"{name}[{key!r}]", point, (size,)) for key, point in points.items()}
+
+
+def check_size(name: str, size: Tensor, expected: float, least: float = 0.0, most: float = 4.0) -> None:
+    """Refuse (B,) sizes that can only be explained by another unit."""
+    worst = float(size.max() if size.max() > most * expected else size.min())
+    if not least * expected <= worst <= most * expected:
+        raise InputError(
+            f"{name} is {worst:.4g} across, where this model expects about {expected:.2g} m. "
+            "Positions must be in metres, not millimetres, centimetres or another unit"
+        )

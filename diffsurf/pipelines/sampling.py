@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -17,19 +18,34 @@ from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 Denoiser = Callable[[Tensor, float], Denoised]
 
 
+def body_conditions(transformer: DiffSurfTransformer, body: Tensor | None, count: int) -> Conditions:
+    """Conditions for `count` samples that give the body alone, or nothing."""
+    layout, mean = transformer.layout, transformer.gaussian.condition_mean
+    values = mean.new_zeros(count, layout.size)
+    if body is not None:
+        values[:, -layout.body_size :] = body - mean[-layout.body_size :]
+    return Conditions(
+        values, layout.join_sigmas(mean.new_full((1, layout.num_joints), ABSENT), body=body is not None)
+    )
+
+
 def make_denoiser(
-    transformer: DiffSurfTransformer, conditions: Conditions | None = None, guidance_scale: float = 0.0
+    transformer: DiffSurfTransformer,
+    conditions: Conditions | None = None,
+    guidance_scale: float = 0.0,
+    class_id: int | None = None,
 ) -> Denoiser:
     """Bind the conditions, with the classifier-free guidance of the paper's equation 6."""
 
     def denoise(noisy: Tensor, sigma: float, given: Conditions | None) -> Denoised:
-        layout = transformer.layout
-        values, sigmas = given or (
-            noisy.new_zeros(len(noisy), layout.size),
-            noisy.new_full((1, layout.num_sigmas), ABSENT),
+        values, sigmas = given or body_conditions(transformer, None, len(noisy))
+        labels = (
+            None
+            if given is None or class_id is None
+            else torch.full((len(noisy),), class_id, device=noisy.device)
         )
         return transformer.denoise(
-            noisy, values, transformer.prepare(noisy.new_full((len(sigmas),), sigma), sigmas)
+            noisy, values, transformer.prepare(noisy.new_full((len(sigmas),), sigma), sigmas), labels
         )
 
     def guided(noisy: Tensor, sigma: float) -> Denoised:
@@ -66,3 +82,17 @@ def run_scheduler(
             velocity = schedule.to_velocity(noisy, estimate.vertices, sigma)
             sample = scheduler.step(velocity, timestep, sample, **options).prev_sample
     return estimate
+
+
+def follow_flow(denoiser: Denoiser, noisy: Tensor, sigmas: Sequence[float]) -> tuple[Tensor, Denoised]:
+    """Carry noisy vertices through log-spaced levels, up or down, and return them with their clean estimate.
+
+    diffusers' schedulers run one way, and their inverses do not retrace them. This is the same second-order
+    step in both directions.
+    """
+    estimate = earlier = denoiser(noisy, sigmas[0])
+    for sigma, following in itertools.pairwise(sigmas):
+        clean = torch.lerp(earlier.vertices, estimate.vertices, 1.5)
+        noisy = torch.lerp(clean, noisy, following / sigma)
+        earlier, estimate = estimate, denoiser(noisy, following)
+    return noisy, estimate

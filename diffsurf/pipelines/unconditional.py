@@ -2,11 +2,13 @@
 
 import torch
 from numpy.typing import ArrayLike
+from torch import Tensor
 
+from diffsurf.errors import InputError
 from diffsurf.pipelines import inputs
-from diffsurf.pipelines.base import SurfacePipeline, chunks_of
+from diffsurf.pipelines.base import SurfacePipeline
+from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
 from diffsurf.pipelines.output import DiffSurfOutput
-from diffsurf.pipelines.sampling import make_denoiser, run_scheduler
 
 
 class DiffSurfPipeline(SurfacePipeline):
@@ -20,21 +22,44 @@ class DiffSurfPipeline(SurfacePipeline):
         generator: torch.Generator | None = None,
         num_inference_steps: int | None = None,
         latents: ArrayLike | None = None,
+        class_label: str | None = None,
+        body: ArrayLike | None = None,
+        height: float | None = None,
     ) -> DiffSurfOutput:
         """
         Args:
-            batch_size: how many. By default one, or one for each row of `latents`.
+            batch_size: how many. By default one, or one for each row of `latents` or `body`.
             generator: the source of the noise. The same seed gives the same meshes.
             num_inference_steps: by default, the number stored with the model.
             latents: (B, N, 3) starting noise, such as an earlier result's.
+            class_label: for a model that has labels, such as a species.
+            body: an earlier result's `body`, or a mesh, to get that individual in new poses.
+            height: the standing height in metres.
         """
-        steps = self._steps(num_inference_steps)
-        count = None if batch_size is None else inputs.count("batch_size", batch_size)
-        noise = self._starting_noise(count, generator, latents)
-        denoiser = make_denoiser(self.transformer)
-        estimates = (
-            run_scheduler(denoiser, self.scheduler, noise[rows], steps, generator)
-            for rows in chunks_of(len(noise))
+        steps, codes, class_id = (
+            self._steps(num_inference_steps),
+            self._body(body),
+            self._class_id(class_label),
         )
-        upright = (self._upright(self._decode(estimate)) for estimate in estimates)
-        return self._finish(upright, len(noise), noise, on_floor=True)
+        count = None if batch_size is None else inputs.count("batch_size", batch_size)
+        if count is None and latents is None and codes is not None:
+            count = len(codes)
+        noise = self._starting_noise(count, generator, latents)
+        if codes is not None and len(codes) not in (1, len(noise)):
+            raise InputError(f"body has {len(codes)} rows, but {len(noise)} samples were asked for")
+        self._check_height(height)
+
+        def sample(rows: slice, codes: Tensor | None) -> CoarseSurfaces:
+            if height is not None:
+                codes = (
+                    self._sample(noise[rows], steps, generator, None, class_id).attributes.body
+                    if codes is None
+                    else codes
+                )
+                codes = self._with_height(codes, height)
+            return self._upright(self._sample(noise[rows], steps, generator, codes, class_id))
+
+        chunks = (
+            sample(rows, None if codes is None else rows_of(codes, rows)) for rows in chunks_of(len(noise))
+        )
+        return self._finish(chunks, len(noise), noise, on_floor=True)

@@ -16,7 +16,7 @@ from diffsurf.training.recipe import Recipe
 
 CHECKPOINT_VERSION = 1
 # A run can go on with another budget or rate, but not as another model.
-_FIXED_ON_RESUME = ("surface", "architecture", "muon")
+_FIXED_ON_RESUME = ("surface", "component", "architecture", "muon")
 
 
 class RunFolder:
@@ -24,7 +24,9 @@ class RunFolder:
         self.path = recipe.output
         self.start, self.final = self.path / "start", self.path / "pipeline"
         self.checkpoint = self.path / "checkpoint.pt"
-        self.recipe = {key: value for key, value in asdict(recipe).items() if key not in ("output", "data")}
+        self.recipe = {
+            key: value for key, value in asdict(recipe).items() if key not in ("output", "data", "base")
+        }
 
     def load_checkpoint(self) -> dict[str, Any] | None:
         if not self.checkpoint.exists():
@@ -40,6 +42,17 @@ class RunFolder:
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         save_atomically({"version": CHECKPOINT_VERSION, "recipe": self.recipe, **state}, self.checkpoint)
 
+    def picture(self, step: int) -> Path:
+        return self.path / f"samples-{step:07}.png"
+
+    def log(self, figures: dict[str, float]) -> str:
+        """Add a line to figures.jsonl, and return it in a form for people."""
+        with (self.path / "figures.jsonl").open("a") as log:
+            log.write(json.dumps(figures) + "\n")
+        return ", ".join(
+            f"{name} {value:{'.4g' if value < 100 else ',.0f'}}" for name, value in figures.items()
+        )
+
     def save_pipeline(
         self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None
     ) -> None:
@@ -47,7 +60,7 @@ class RunFolder:
         shutil.rmtree(partial, ignore_errors=True)
         pipeline.save_pretrained(partial)
         record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
-        (partial / "training.json").write_text(json.dumps(record, indent=2) + "\n")
+        (partial / self.recipe["component"] / "training.json").write_text(json.dumps(record, indent=2) + "\n")
         shutil.rmtree(folder, ignore_errors=True)
         partial.replace(folder)
 

@@ -14,6 +14,7 @@ class Examples(NamedTuple):
 
     vertices: Tensor  # (B, V, 3)
     attributes: Attributes
+    labels: Tensor | None = None  # (B,) indices into the template's class names
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ class Template:
     uv_faces: Tensor | None = None
     joint_names: tuple[str, ...] = ()
     joint_parents: tuple[int, ...] = ()
+    class_names: tuple[str, ...] = ()
     # Sets of joints that users tend to bring, and how often each is trained on, relative to the others.
     joint_subsets: dict[tuple[str, ...], float] = field(default_factory=dict)
+    # The same, for 2D keypoints.
+    keypoint_subsets: dict[tuple[str, ...], float] = field(default_factory=dict)
     rest_shapes: RestShapes | None = None
 
 

@@ -16,11 +16,10 @@ from diffsurf.models.precision import has_fast_bfloat16
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.checkpoint import RunFolder
 from diffsurf.training.data import SurfaceSource
-from diffsurf.training.monitor import Monitor
-from diffsurf.training.objective import Objective
-from diffsurf.training.prepare import draw_for, untrained_pipeline
+from diffsurf.training.lessons import LESSONS
+from diffsurf.training.prepare import starting_pipeline
 from diffsurf.training.recipe import Recipe
-from diffsurf.training.tasks import GROUP_SIZE, TaskSampler
+from diffsurf.training.tasks import GROUP_SIZE
 
 _WARM_UP = 0.02
 _HOLD = 0.15  # the share of the budget after which the rate falls linearly to zero
@@ -45,13 +44,13 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
     checkpoint = run.load_checkpoint()
     if accelerator.is_main_process and checkpoint is None:
         torch.manual_seed(recipe.seed)
-        run.save_pipeline(untrained_pipeline(recipe, source), run.start)
+        run.save_pipeline(starting_pipeline(recipe, source), run.start)
     accelerator.wait_for_everyone()
 
     # The pipeline holds the moving average of the weights, and `student` the weights that train.
     pipeline = DiffSurfPipeline.from_pretrained(run.start, dtype=torch.float32).to(accelerator.device)
-    student = copy.deepcopy(pipeline.transformer)
-    network, average = student.network, pipeline.transformer.network
+    student = copy.deepcopy(pipeline.components[recipe.component])
+    network, average = student.network, pipeline.components[recipe.component].network
     optimizers = _make_optimizers(network, recipe)
     stateful = [network, average, *optimizers]
     progress = Progress()
@@ -65,10 +64,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
     # Only the network is wrapped, because mixed precision must not reach the Gaussian.
     student.network = accelerator.prepare(network)
 
-    objective = Objective(student, pipeline.upsampler.coarse_edges())
-    draw_tasks = TaskSampler(student, source.template)
-    coarse_ids = pipeline.upsampler.coarse_ids.cpu().long()
-    monitor = Monitor(pipeline, validation, run)
+    lesson, exam = (LESSONS[recipe.component](pipeline, each) for each in (source, validation))
     bar = tqdm(
         total=100, disable=not accelerator.is_main_process, bar_format="{l_bar}{bar}| {elapsed}{postfix}"
     )
@@ -80,8 +76,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
             1
         )
         generator = torch.Generator().manual_seed(int(seed[0]))
-        examples = draw_for(student.layout, source, recipe.batch_size, generator, coarse_ids)
-        loss = objective(examples, draw_tasks(recipe.batch_size // GROUP_SIZE, generator), generator)
+        loss = lesson.loss(student, recipe.batch_size, generator)
         accelerator.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
         rate = recipe.learning_rate * min(0.05 + share / _WARM_UP, 1, (1 - share) / (1 - _HOLD))
@@ -104,11 +99,16 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
             run.save_checkpoint(
                 {"progress": vars(progress), "states": [part.state_dict() for part in stateful]}
             )
-            bar.write(monitor.report({**vars(progress), "loss": smooth_loss}))
+            with torch.no_grad():
+                # The same examples and noise each time, so that figures can be compared along the run.
+                figures = exam.assess(torch.Generator().manual_seed(0), run.picture(progress.step))
+            bar.write(run.log({**vars(progress), "loss": smooth_loss, **figures}))
     bar.close()
 
     if accelerator.is_main_process:
-        average.to(torch.bfloat16)
+        for part in (pipeline.transformer, pipeline.lifter):
+            if part is not None:
+                part.network.to(torch.bfloat16)
         run.save_pipeline(pipeline, run.final, {**vars(progress), "processes": accelerator.num_processes})
         print(f"Saved {run.final}")
     accelerator.end_training()
@@ -132,7 +132,7 @@ def _make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opt
             named.pop(name) for name in list(named) if name.startswith("blocks") and named[name].ndim == 2
         ]
         # A patch's coordinates are strongly correlated, which slows AdamW and not Muon.
-        projections = [named.pop(name) for name in list(named) if name.endswith((".input", ".output"))]
+        projections = [named.pop(name) for name in list(named) if name.endswith(("input", "output"))]
         groups = [{"params": blocks, "share": 1.0}, {"params": projections, "share": 0.5}]
         optimizers.append(
             torch.optim.Muon(

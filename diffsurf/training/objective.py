@@ -14,6 +14,7 @@ from diffsurf.training.tasks import GROUP_SIZE, Tasks
 _WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15}
 # Errors far above this, from capture faults and badly found frames, count only logarithmically.
 _OUTLIER = 4.0
+_UNLABELLED = 0.6
 
 
 class Objective:
@@ -29,7 +30,11 @@ class Objective:
         tasks = Tasks(*(part.to(transformer.device) for part in tasks))
         truth, noisy, values = self._corrupt(examples, tasks, generator)
         levels = transformer.prepare(tasks.sigma, tasks.condition_sigmas)
-        estimate = transformer.denoise(noisy, values, levels)
+        labels = examples.labels
+        if labels is not None:  # users mostly give none, and the index past the last stands for that
+            hidden = torch.rand(len(labels), generator=generator) < _UNLABELLED
+            labels = labels.masked_fill(hidden, len(transformer.config.class_names)).to(transformer.device)
+        estimate = transformer.denoise(noisy, values, levels, labels)
         if levels.gains is not None:
             steady = tasks.unknown_frame & (tasks.sigma >= schedule.PURE_NOISE)
             errors = self._errors(estimate, truth, levels.gains, steady.repeat_interleave(GROUP_SIZE))

@@ -2,19 +2,22 @@
 
 from dataclasses import asdict
 
+import numpy as np
 import roma
 import torch
 from diffusers.schedulers.scheduling_dpmsolver_multistep import DPMSolverMultistepScheduler
 from torch import Tensor
 
+from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.partition import farthest_points, patch_order
 from diffsurf.models.conditions import Attributes, ConditionLayout
+from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.rig import DiffSurfRig, RestPose
 from diffsurf.models.schedule import scheduler_config
 from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
-from diffsurf.pipelines.base import chunks_of
+from diffsurf.pipelines.coarse import chunks_of
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.data import Examples, RestShapes, SurfaceSource
 from diffsurf.training.recipe import Architecture, Recipe
@@ -24,15 +27,30 @@ _DENSE_EXAMPLES = 600
 _FRAME_ERROR = (0.08, 0.015)
 
 
+def starting_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline:
+    if recipe.base is None:
+        pipeline = untrained_pipeline(recipe, source)
+    else:
+        pipeline = DiffSurfPipeline.from_pretrained(recipe.base, dtype=torch.float32)
+        if not np.array_equal(pipeline.upsampler.faces, source.template.faces):
+            raise InputError(f"{recipe.base} is a model of another surface than '{recipe.surface}'")
+    if recipe.component == "lifter" and pipeline.lifter is None:
+        transformer = pipeline.transformer
+        mean = transformer.decode_attributes(torch.zeros(1, transformer.layout.size))
+        pipeline.register_modules(lifter=DiffSurfLifter([round(y, 3) for y in mean.joints[0, :, 1].tolist()]))
+    return pipeline
+
+
 def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline:
     generator = torch.Generator().manual_seed(recipe.seed)
     template, architecture = source.template, recipe.architecture
-    meshes, attributes = source.draw(_DENSE_EXAMPLES, generator)
+    meshes, attributes, _ = source.draw(_DENSE_EXAMPLES, generator)
     coarse_ids = _choose_coarse_vertices(meshes[:48], template.faces, architecture)
 
     transformer = DiffSurfTransformer(
         joint_names=template.joint_names,
         joint_parents=template.joint_parents,
+        class_names=template.class_names,
         has_up=architecture.gaussian_first and attributes.up.shape[1] > 0,
         body_size=attributes.body.shape[1] if architecture.gaussian_first else 0,
         **asdict(architecture),
@@ -47,15 +65,19 @@ def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipelin
         meshes = torch.cat([meshes, shapes[0] + torch.tensordot(attributes.body[:40], shapes[1:], 1)])
     upsampler = DiffSurfUpsampler.fit(meshes, coarse_ids, template.faces, template.uv, template.uv_faces)
     scheduler = DPMSolverMultistepScheduler.from_config(scheduler_config(architecture.noise_knots))
-    return DiffSurfPipeline(transformer, upsampler, scheduler, rig, recipe.num_inference_steps)
+    return DiffSurfPipeline(
+        transformer, upsampler, scheduler, rig, num_inference_steps=recipe.num_inference_steps
+    )
 
 
 def draw_for(
     layout: ConditionLayout, source: SurfaceSource, count: int, generator: torch.Generator, ids: Tensor
 ) -> Examples:
     """Examples without the attributes that the model does not have."""
-    vertices, (joints, up, body) = source.draw(count, generator, ids)
-    return Examples(vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]))
+    vertices, (joints, up, body), labels = source.draw(count, generator, ids)
+    return Examples(
+        vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]), labels
+    )
 
 
 def _choose_coarse_vertices(meshes: Tensor, faces: Tensor, architecture: Architecture) -> Tensor:
@@ -79,7 +101,7 @@ def _fit_gaussian(
     vertices, conditions = [], []
     for rows in chunks_of(count, 1024):
         size = rows.stop - rows.start
-        coarse, attributes = draw_for(transformer.layout, source, size, generator, ids)
+        coarse, attributes, _ = draw_for(transformer.layout, source, size, generator, ids)
         # Conditioned surfaces are modelled in the frame found for their joints, so the basis must span its errors.
         turn, shift = torch.randn(2, size, 3, generator=generator)
         frame = Frame(

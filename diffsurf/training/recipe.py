@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Recipe:
     """The folder for checkpoints, figures, pictures and the final pipeline."""
     data: Path | None = None
     """The builder's input, if it takes any."""
+    component: Literal["transformer", "lifter"] = "transformer"
+    """What to train."""
+    base: str | None = None
+    """A saved pipeline to start from, in place of `architecture`."""
     architecture: Architecture = field(default_factory=Architecture)
     minutes: float | None = None
     """Training time. With `steps` too, the first to run out ends the run."""

@@ -61,3 +61,12 @@ JOINT_SUBSETS = {
     (*_FACE, *both_sides("shoulder", "elbow", "wrist")): 0.4,  # an upper body
     ("head", *both_sides("wrist")): 0.4,  # a headset and its controllers
 }
+KEYPOINT_SUBSETS = {
+    COCO_JOINTS: 4.0,
+    (*COCO_JOINTS, *both_sides("heel", "toe")): 2.0,
+    (*COCO_JOINTS, *both_sides("heel", "toe", "index", "pinky")): 2.5,
+    THIRTEEN_JOINTS: 0.4,
+    LIMB_JOINTS: 0.5,
+    (*LIMB_JOINTS, "nose"): 0.3,
+    JOINT_NAMES: 0.3,
+}

@@ -41,6 +41,7 @@ class HumanSource:
             joint_names=skeleton.JOINT_NAMES,
             joint_parents=skeleton.JOINT_PARENTS,
             joint_subsets=skeleton.JOINT_SUBSETS,
+            keypoint_subsets=skeleton.KEYPOINT_SUBSETS,
             rest_shapes=shapes,
         )
         self.codes: Tensor = family["codes"]

@@ -1,0 +1,113 @@
+"""From one surface to another, through noise."""
+
+import numpy as np
+import roma
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from diffsurf.errors import InputError
+from diffsurf.geometry.frames import Frame
+from diffsurf.models.conditions import Attributes
+from diffsurf.pipelines import inputs
+from diffsurf.pipelines.base import SurfacePipeline
+from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.output import DiffSurfOutput
+from diffsurf.pipelines.sampling import body_conditions, follow_flow, make_denoiser
+
+_MESH_STEPS = 16
+_SIGMA_RANGE = (0.008, 3.0)
+_WEIGHT_RANGE = (-1.0, 2.0)
+
+
+class DiffSurfMorphPipeline(SurfacePipeline):
+    """Blends two surfaces by SLERP of their noise, so that limbs turn where a plain blend would shrink them."""
+
+    @torch.inference_mode()
+    def __call__(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        num_frames: int = 9,
+        *,
+        weights: ArrayLike | None = None,
+        num_inference_steps: int | None = None,
+    ) -> DiffSurfOutput:
+        """
+        Args:
+            a, b: two dense meshes (V, 3), each in any position and orientation, or two results' `latents` (N, 3).
+            num_frames: evenly spaced steps from `a` to `b`, both included.
+            weights: the steps themselves, 0 at `a` and 1 at `b`. From -1 to 2, to extrapolate.
+            num_inference_steps: for each frame.
+        """
+        if weights is None:
+            weights = np.linspace(0, 1, inputs.count("num_frames", num_frames))
+        blend = inputs.batch("weights", weights, ()).to(self.device)
+        for extreme in blend.aminmax():
+            inputs.number("each weight", float(extreme), *_WEIGHT_RANGE)
+        is_noise = [np.shape(end)[-2:] == self.transformer.vertex_shape for end in (a, b)]
+        if is_noise[0] != is_noise[1]:
+            raise InputError("a and b must both be meshes or both be latents")
+        shape = self.transformer.vertex_shape
+        ends = [
+            inputs.batch(name, end, shape)
+            if is_noise[0]
+            else inputs.meshes(name, end, self.upsampler.config.num_vertices)
+            for name, end in (("a", a), ("b", b))
+        ]
+        if max(map(len, ends)) > 1:
+            raise InputError(f"a and b must each be one surface, not {len(ends[0])} and {len(ends[1])}")
+        if is_noise[0]:
+            return self._between_noises(
+                torch.cat(ends).to(self.device), blend, self._steps(num_inference_steps)
+            )
+        return self._between_meshes(torch.cat(ends), blend, self._steps(num_inference_steps or _MESH_STEPS))
+
+    def _between_noises(self, ends: Tensor, blend: Tensor, steps: int) -> DiffSurfOutput:
+        noise = slerp(ends, blend)
+        chunks = (self._upright(self._sample(noise[rows], steps)) for rows in chunks_of(len(blend)))
+        return self._finish(chunks, len(blend), noise, on_floor=True)
+
+    def _between_meshes(self, meshes: Tensor, blend: Tensor, steps: int) -> DiffSurfOutput:
+        transformer = self.transformer
+        located = [self._locate(name, mesh) for name, mesh in zip("ab", meshes, strict=True)]
+        ends = CoarseSurfaces.join(each.surfaces for each in located)
+        rotations, shifts = (
+            torch.cat(parts) for parts in zip(*(each.to_world for each in located), strict=True)
+        )
+        sigmas = np.geomspace(*_SIGMA_RANGE, steps + 1).tolist()
+
+        def flow(noisy: Tensor, codes: Tensor, levels: list[float]) -> tuple[Tensor, CoarseSurfaces]:
+            # Noise does not hold the body, so it is given all the way. That keeps the limbs' lengths.
+            conditions = body_conditions(transformer, codes if self.rig is not None else None, len(noisy))
+            noisy, estimate = follow_flow(make_denoiser(transformer, conditions), noisy, levels)
+            return noisy, CoarseSurfaces.decode(transformer, estimate)
+
+        noise = flow(transformer.encode_vertices(ends.vertices), ends.attributes.body, sigmas)[0]
+        rebuilt = flow(noise, ends.attributes.body, sigmas[::-1])[1]
+
+        def frames(weights: Tensor) -> CoarseSurfaces:
+            vertices, (joints, up, body) = flow(
+                slerp(noise, weights), _lerp(ends.attributes.body, weights), sigmas[::-1]
+            )[1]
+            # The round trip through noise loses a little. Each end's loss is given back in proportion.
+            vertices = vertices + _lerp(ends.vertices - rebuilt.vertices, weights)
+            joints = joints + _lerp(ends.attributes.joints - rebuilt.attributes.joints, weights)
+            turn = roma.rotmat_to_rotvec(rotations[0].T @ rotations[1])
+            to_world = Frame(
+                rotations[0] @ roma.rotvec_to_rotmat(weights[:, None] * turn), _lerp(shifts, weights)
+            )
+            return CoarseSurfaces(vertices, Attributes(joints, up, body)).moved(to_world)
+
+        return self._finish((frames(blend[rows]) for rows in chunks_of(len(blend))), len(blend))
+
+
+def slerp(ends: Tensor, weights: Tensor) -> Tensor:
+    """Along the great circle between the two rows of `ends`."""
+    angle = torch.cosine_similarity(*ends.flatten(1), dim=0).clamp(-0.9999, 0.999999).acos()
+    shares = torch.stack([1 - weights, weights], dim=1)
+    return torch.tensordot((shares * angle).sin() / angle.sin(), ends, 1)
+
+
+def _lerp(ends: Tensor, weights: Tensor) -> Tensor:
+    return torch.tensordot(torch.stack([1 - weights, weights], dim=1), ends, 1)
