@@ -35,11 +35,7 @@ def limbs(joints: Tensor, names: Sequence[str], parents: Sequence[int]) -> Tenso
     left = [joint for joint, name in enumerate(names) if name.startswith("left_")]
     left = [joint for joint in left if lengths[joint] >= _LIMB_SHARE * lengths[left].max()]
     right = [names.index(names[joint].replace("left_", "right_", 1)) for joint in left]
-    return (
-        torch.tensor([[(parents[joint], joint) for joint in side] for side in (left, right)])
-        .view(2, -1, 2)
-        .long()
-    )
+    return torch.tensor([[(parents[joint], joint) for joint in side] for side in (left, right)]).view(2, -1, 2).long()
 
 
 def limb_lengths(joints: Tensor, ends: Tensor) -> Tensor:
@@ -57,17 +53,13 @@ def spread(meshes: Tensor) -> float:
     return float(meshes.var(0).sum(-1).mean().sqrt())
 
 
-def nearest_neighbour_accuracy(
-    generated: Tensor, real: Tensor, *, rigid: bool = False
-) -> NearestNeighbourAccuracy:
+def nearest_neighbour_accuracy(generated: Tensor, real: Tensor, *, rigid: bool = False) -> NearestNeighbourAccuracy:
     """1-NNA by vertex distance. With `rigid`, each pair is aligned first: the paper's RA-1-NNA."""
     meshes = torch.cat([generated, real])
     distances = _aligned_distances(meshes) if rigid else torch.cdist(meshes.flatten(1), meshes.flatten(1))
     is_generated = torch.arange(len(meshes)) < len(generated)
     same = (is_generated[distances.fill_diagonal_(torch.inf).argmin(1)] == is_generated).float()
-    return NearestNeighbourAccuracy(
-        *(float(part.mean()) for part in (same, same[is_generated], same[~is_generated]))
-    )
+    return NearestNeighbourAccuracy(*(float(part.mean()) for part in (same, same[is_generated], same[~is_generated])))
 
 
 def _aligned_distances(meshes: Tensor) -> Tensor:

@@ -42,6 +42,4 @@ class Motion:
         def pick(tracks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
             return {name: track[index : index + 1] for name, track in tracks.items()}
 
-        return replace(
-            self, joints=pick(self.joints), orientations=pick(self.orientations), fingers=pick(self.fingers)
-        )
+        return replace(self, joints=pick(self.joints), orientations=pick(self.orientations), fingers=pick(self.fingers))

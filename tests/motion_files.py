@@ -128,9 +128,7 @@ def bvh_text(names=MIXAMO, frames=12, scale=100, axes=None, order="ZXY", positio
         if not along_x:
             return np.eye(3)
         if joint.endswith(("hip", "knee", "ankle")) or joint in CENTRAL:
-            return np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]) @ np.diag(
-                [1, 1, 1] if joint in CENTRAL else [-1, -1, 1]
-            )
+            return np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]) @ np.diag([1, 1, 1] if joint in CENTRAL else [-1, -1, 1])
         return np.diag([1, 1, 1] if joint.startswith("left") else [-1, -1, 1])
 
     def offset(point, joint):
@@ -173,8 +171,7 @@ def stack(order, frames=12):
     """(F, J, 3) from names in which "l_" and "r_" stand for the sides."""
     positions, _ = walk(frames)
     names = [
-        name.replace("l_", "left_", name[0] == "l").replace("r_", "right_", name[0] == "r")
-        for name in order.split()
+        name.replace("l_", "left_", name[0] == "l").replace("r_", "right_", name[0] == "r") for name in order.split()
     ]
     return np.stack([positions[name] for name in names], axis=1)
 

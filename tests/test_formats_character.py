@@ -63,9 +63,7 @@ def test_bvh_angles_do_not_jump_through_whole_turns(tmp_path, axis):
 @pytest.mark.parametrize(("frames", "fps"), [(1, 25), (31, 30), (60, 120), (1000, 30)])
 def test_a_gif_lasts_as_long_as_the_clip(tmp_path, monkeypatch, frames, fps):
     monkeypatch.setattr(previews, "_GIF_SIZE", 32)
-    with Image.open(
-        *write_character(replace(random_character(frames), fps=fps), tmp_path / "out.gif")
-    ) as gif:
+    with Image.open(*write_character(replace(random_character(frames), fps=fps), tmp_path / "out.gif")) as gif:
         delays = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
     assert sum(delays) == pytest.approx(1000 * frames / fps, abs=20)
     assert len(delays) <= 150

@@ -34,9 +34,7 @@ def test_another_library_reads_the_same_triangles(tmp_path, suffix, textured):
         np.testing.assert_allclose(mesh.visual.uv[mesh.faces], surfaces.uv[surfaces.uv_faces], atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("count", "fps", "textured"), [(1, None, False), (1, 8, True), (9, None, True), (3, 8, True)]
-)
+@pytest.mark.parametrize(("count", "fps", "textured"), [(1, None, False), (1, 8, True), (9, None, True), (3, 8, True)])
 def test_glb_is_valid(tmp_path, count, fps, textured):
     surfaces = random_surfaces(count) if textured else replace(random_surfaces(count), uv=None, uv_faces=None)
     gltf_check.validate(*write(surfaces, tmp_path / "out.glb", fps=fps))

@@ -7,9 +7,7 @@ from tests.motion_files import CAMERA, Z_UP, assert_walks, save, stack
 
 COCO = "nose l_eye r_eye l_ear r_ear l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist l_hip r_hip"
 COCO += " l_knee r_knee l_ankle r_ankle"
-SMPL = (
-    "spine l_hip r_hip spine l_knee r_knee chest l_ankle r_ankle chest l_ball r_ball neck l_collar r_collar"
-)
+SMPL = "spine l_hip r_hip spine l_knee r_knee chest l_ankle r_ankle chest l_ball r_ball neck l_collar r_collar"
 SMPL += " head l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist"
 ORDERS = {
     "coco17": COCO,
@@ -97,9 +95,7 @@ def test_options_override_what_is_worked_out():
 
 def test_name_maps_name_any_order():
     array = stack("l_ankle nose head l_wrist r_wrist")
-    as_list = motion_from_array(
-        array, up="y", name_map=["left_ankle", None, "head", "Left Wrist", "right_wrist"]
-    )
+    as_list = motion_from_array(array, up="y", name_map=["left_ankle", None, "head", "Left Wrist", "right_wrist"])
     assert_walks(as_list, expected=["wrist"])
     assert list(motion_from_array(array, up="y", name_map={"head": 2}).joints) == ["head"]
 

@@ -104,9 +104,7 @@ def test_units_axes_and_channels_do_not_change_the_result(tmp_path, style, note)
 
 
 def test_line_ends_blank_lines_and_braces_do_not_matter(tmp_path):
-    text = "\ufeff" + bvh_text().replace("\n{", " {").replace("Frames: ", "frames:\t").replace(
-        "\n", " \r\n\r\n"
-    )
+    text = "\ufeff" + bvh_text().replace("\n{", " {").replace("Frames: ", "frames:\t").replace("\n", " \r\n\r\n")
     assert_walks(read(tmp_path, text))
 
 
@@ -162,9 +160,7 @@ def test_a_long_clip_is_the_same_across_blocks(tmp_path):
     header, rows = bvh_text().replace("Frames: 12", "Frames: 2400").split("0.0333333\n")
     motion = read(tmp_path, f"{header}0.0333333\n{rows * 200}")
     np.testing.assert_array_equal(motion.joints["left_toe"][-12:], motion.joints["left_toe"][:12])
-    np.testing.assert_array_equal(
-        motion.frame(2399).fingers["left_index_2"], motion.fingers["left_index_2"][11:12]
-    )
+    np.testing.assert_array_equal(motion.frame(2399).fingers["left_index_2"], motion.fingers["left_index_2"][11:12])
     with pytest.raises(InputError, match="0 to 2399"):
         motion.frame(2400)
 

@@ -14,9 +14,7 @@ FLAT = stack(COCO).reshape(12, -1)
 
 
 def read_json(tmp_path, document, **options):
-    return read_motion(
-        save(tmp_path, "joints.json", json.dumps(document, default=np.ndarray.tolist)), **options
-    )
+    return read_motion(save(tmp_path, "joints.json", json.dumps(document, default=np.ndarray.tolist)), **options)
 
 
 def test_a_pose_in_our_names_is_never_turned_unless_asked(tmp_path):
@@ -89,17 +87,13 @@ def test_bad_json_names_the_cause(tmp_path, text, message):
 
 
 def wide_csv(label="{name}_{axis}", separator=","):
-    labels = [
-        label.format(name=name, index=i, axis=axis) for i, name in enumerate(COCO_NAMES) for axis in "xyz"
-    ]
+    labels = [label.format(name=name, index=i, axis=axis) for i, name in enumerate(COCO_NAMES) for axis in "xyz"]
     rows = [f"{i}{separator}{row([i / 25, *values], separator)}" for i, values in enumerate(FLAT)]
     return "\n".join([separator.join(["frame", "Time (s)", *labels]), *rows]) + "\n"
 
 
 LONG_CSV = "frame,time,joint,x,y,z\n" + "".join(
-    f"{index},{index / 25},{name},{row(WALK[name][index], ',')}\n"
-    for index in range(12)
-    for name in COCO_NAMES
+    f"{index},{index / 25},{name},{row(WALK[name][index], ',')}\n" for index in range(12) for name in COCO_NAMES
 )
 
 
@@ -140,9 +134,7 @@ def test_a_row_of_empty_cells_is_a_lost_frame(tmp_path):
     assert len(nose) == 12 and np.isnan(nose[4]).all()
 
 
-MARKERS = {
-    name.replace("left_", "L").replace("right_", "R"): 1000 * WALK[name] @ Z_UP.T for name in COCO_NAMES
-}
+MARKERS = {name.replace("left_", "L").replace("right_", "R"): 1000 * WALK[name] @ Z_UP.T for name in COCO_NAMES}
 
 
 def test_trc_with_lost_markers(tmp_path):

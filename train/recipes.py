@@ -1,75 +1,25 @@
-"""One recipe a model, and the builder of each kind of surface."""
+"""Gathers each kind of surface from its folder's recipe.py.
 
+That file has `RECIPES`, from a name to a description and a Recipe, and `SURFACES`, from a recipe's `surface` to a
+function that builds a split ("train" or "validation") from the recipe's `data`.
+"""
+
+from importlib import import_module
 from pathlib import Path
 
 from diffsurf.errors import InputError
 from diffsurf.training.data import SurfaceSource
-from diffsurf.training.recipe import Architecture, Recipe
-from train.human.source import DEFAULT_MOTION, HumanSource
-from train.toy import WormSource
+from diffsurf.training.recipe import Recipe
 
-PAPER_ARCHITECTURE = Architecture(
-    mlp_width=688,  # gated, and so as costly as a plain MLP of four times the width
-    num_patches=None,
-    num_joint_tokens=None,
-    gaussian_first=False,
-    timestep_tokens=True,
-    noise_knots=None,
-)
-
-RECIPES = {
-    "toy": (
-        "A small model of a made-up worm. It needs no data.",
-        Recipe(
-            surface="worm",
-            output=Path("runs/toy"),
-            architecture=Architecture(
-                num_vertices=96, width=96, num_layers=3, mlp_width=192, num_patches=4, rank=48
-            ),
-            minutes=2,
-            batch_size=128,
-            fit_examples=4000,
-            checkpoint_minutes=0.5,
-        ),
-    ),
-    "human": (
-        "The bundled human model.",
-        Recipe(surface="human", output=Path("runs/human"), minutes=80, compile=True),
-    ),
-    "lifter": (
-        "The bundled human model's lifter, from 2D keypoints to 3D joints.",
-        Recipe(
-            surface="human",
-            output=Path("runs/lifter"),
-            component="lifter",
-            base="human",
-            minutes=35,
-            batch_size=1024,
-            learning_rate=4e-3,
-            compile=True,
-        ),
-    ),
-    "paper": (
-        "The paper's network on the human data. It needs a GPU to get far.",
-        Recipe(
-            surface="human",
-            output=Path("runs/paper"),
-            architecture=PAPER_ARCHITECTURE,
-            minutes=24 * 60,
-            batch_size=32,
-            learning_rate=1e-4,
-            muon=False,
-        ),
-    ),
-}
+_MODULES = [
+    import_module(f"train.{path.parent.name}.recipe") for path in sorted(Path(__file__).parent.glob("*/recipe.py"))
+]
+RECIPES: dict[str, tuple[str, Recipe]] = {name: entry for module in _MODULES for name, entry in module.RECIPES.items()}
+SURFACES = {name: build for module in _MODULES for name, build in module.SURFACES.items()}
 
 
 def build_sources(recipe: Recipe) -> tuple[SurfaceSource, SurfaceSource]:
     """The training set and the validation set."""
-    match recipe.surface:
-        case "worm":
-            return WormSource(), WormSource()
-        case "human":
-            motion = recipe.data or DEFAULT_MOTION
-            return HumanSource(motion, "train"), HumanSource(motion, "validation")
-    raise InputError(f"unknown surface '{recipe.surface}': choose worm or human")
+    if recipe.surface not in SURFACES:
+        raise InputError(f"unknown surface '{recipe.surface}': choose from {', '.join(SURFACES)}")
+    return SURFACES[recipe.surface](recipe.data, "train"), SURFACES[recipe.surface](recipe.data, "validation")

@@ -46,9 +46,7 @@ class _Glb:
         self._binary = memoryview(contents)[text_end + gltf.CHUNK_HEADER.size :]
         # For a node and a property of it, the accessor of the values that the first animation gives it.
         self._tracks = {
-            (channel["target"].get("node"), channel["target"]["path"]): animation["samplers"][
-                channel["sampler"]
-            ]
+            (channel["target"].get("node"), channel["target"]["path"]): animation["samplers"][channel["sampler"]]
             for animation in self.document.get("animations", [])[:1]
             for channel in animation["channels"]
         }
@@ -112,9 +110,7 @@ class _Glb:
         return values[1::3] if sampler.get("interpolation") == "CUBICSPLINE" else values
 
     def _attribute(self, mesh: dict[str, Any], name: str, target: int | None = None) -> np.ndarray:
-        tables = [
-            part["attributes"] if target is None else part["targets"][target] for part in mesh["primitives"]
-        ]
+        tables = [part["attributes"] if target is None else part["targets"][target] for part in mesh["primitives"]]
         return np.concatenate([self._array(table[name]) for table in tables])
 
     def _array(self, index: int) -> np.ndarray:

@@ -92,9 +92,7 @@ def _add_bones(glb: GlbBuilder, character: Character, rotations: list[np.ndarray
 
 def _skin_attributes(character: Character, layout: MeshLayout) -> dict[str, np.ndarray]:
     """glTF wants each bone once for a vertex, weights that sum to one, and bone 0 in unused places."""
-    shares = np.pad(
-        character.bone_weights[layout.sources], ((0, 0), (0, 3))
-    )  # four places, however few bones
+    shares = np.pad(character.bone_weights[layout.sources], ((0, 0), (0, 3)))  # four places, however few bones
     bones = np.argsort(-shares, axis=1)[:, :4]
     weights = np.take_along_axis(shares, bones, axis=1)
     return {"JOINTS_0": np.where(weights > 0, bones, 0).astype("<u2"), "WEIGHTS_0": weights.astype("<f4")}

@@ -79,9 +79,7 @@ class GlbBuilder:
     def add_array(self, array: np.ndarray, *, bounded: bool = False, **view_fields: int) -> int:
         """Store (N,) or (N, size) values, and return their accessor."""
         array = np.ascontiguousarray(array).reshape(len(array), -1)
-        view = self.add(
-            "bufferViews", buffer=0, byteOffset=self._length, byteLength=array.nbytes, **view_fields
-        )
+        view = self.add("bufferViews", buffer=0, byteOffset=self._length, byteLength=array.nbytes, **view_fields)
         padding = np.zeros(-array.nbytes % 4, np.uint8)
         self._arrays += [array, padding]
         self._length += array.nbytes + padding.nbytes
@@ -116,8 +114,7 @@ class GlbBuilder:
         times = self.add_array((np.arange(frames) / fps).astype("<f4"), bounded=True)
         samplers = [{"input": times, "output": self.add_array(values)} for values in tracks.values()]
         channels = [
-            {"sampler": index, "target": {"node": node, "path": path}}
-            for index, (node, path) in enumerate(tracks)
+            {"sampler": index, "target": {"node": node, "path": path}} for index, (node, path) in enumerate(tracks)
         ]
         self.add("animations", name="motion", samplers=samplers, channels=channels)
 

@@ -65,9 +65,7 @@ def write_character(character: Character, out: str | Path, *, format: str = "glb
     return write_surfaces(batches, out, count=len(frames), format=format, fps=character.fps)
 
 
-def _write_together(
-    file: BinaryIO, batches: Iterable[Surfaces], format: str, count: int, fps: float | None
-) -> None:
+def _write_together(file: BinaryIO, batches: Iterable[Surfaces], format: str, count: int, fps: float | None) -> None:
     if format == "npz":
         write_npz(file, batches, count, fps)
         return

@@ -59,9 +59,7 @@ def fit_weak_perspective(points: Tensor, pixels: Tensor, weights: Tensor) -> Ten
         left, _, right = torch.linalg.svd(rows, full_matrices=False)
         axes = left @ right
         flat = points @ axes.mT
-        scale = ((flat * pixels * weights).sum((-2, -1)) / (flat.square() * weights).sum((-2, -1)))[
-            ..., None, None
-        ]
+        scale = ((flat * pixels * weights).sum((-2, -1)) / (flat.square() * weights).sum((-2, -1)))[..., None, None]
         # Giving each pixel its present depth turns the next round into a plain 3D alignment.
         towards = normalize(torch.linalg.cross(*axes.unbind(-2)), dim=-1)
         lifted = torch.cat([pixels, scale * rotate(points, towards).unsqueeze(-1)], dim=-1)

@@ -128,9 +128,7 @@ def _cameras(framed: Iterable[np.ndarray], azimuth: float, elevation: float, siz
     centres = boxes.mean(1)
     centres[:, 1] = boxes[:, 1, 1] - height / 2
     size *= _SUPERSAMPLING
-    return [
-        _Camera(axes, centre @ axes, size / (_MARGIN * max(width, height, 1e-9)), size) for centre in centres
-    ]
+    return [_Camera(axes, centre @ axes, size / (_MARGIN * max(width, height, 1e-9)), size) for centre in centres]
 
 
 def _draw(
@@ -155,9 +153,7 @@ def _whole_numbers(low: np.ndarray, high: np.ndarray, size: int) -> tuple[np.nda
     return np.arange(len(owner)) + (stop - counts.cumsum())[owner], owner
 
 
-def _rasterise(
-    points: np.ndarray, faces: np.ndarray, normals: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _rasterise(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Scan-convert all triangles at once. Returns the covered pixels (N,) and their normals (3, N)."""
     # One row a quantity: column, row, nearness, then the normal.
     values = np.concatenate([points.T, normals.T], dtype=np.float32)

@@ -25,9 +25,7 @@ class Lifted(NamedTuple):
 
 
 class LiftingNetwork(nn.Module):
-    def __init__(
-        self, inputs: int, outputs: int, tokens: int, width: int, layers: int, mlp_width: int
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, tokens: int, width: int, layers: int, mlp_width: int) -> None:
         super().__init__()
         self.width = width
         self.input = nn.Parameter(torch.randn(tokens * width, inputs) * inputs**-0.5)
@@ -38,10 +36,7 @@ class LiftingNetwork(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         tokens = nn.functional.linear(features.to(self.input.dtype), self.input, self.position)
         tokens = self.blocks(tokens.unflatten(1, (-1, self.width))).flatten(1)
-        return (
-            0.25
-            * nn.functional.linear(nn.functional.layer_norm(tokens, tokens.shape[1:]), self.output).float()
-        )
+        return 0.25 * nn.functional.linear(nn.functional.layer_norm(tokens, tokens.shape[1:]), self.output).float()
 
 
 class DiffSurfLifter(ModelMixin, ConfigMixin):

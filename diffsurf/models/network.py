@@ -38,13 +38,8 @@ class TokenProjection(nn.Module):
 
     def to_tokens(self, features: Tensor) -> Tensor:
         padding = self.patch_size * self.modality.tokens - self.modality.items
-        patches = functional.pad(features, (0, 0, 0, padding)).reshape(
-            len(features), self.modality.tokens, -1
-        )
-        return (
-            _each_token(patches.to(self.input.dtype), self.input.unflatten(0, (self.copies, -1)))
-            + self.position
-        )
+        patches = functional.pad(features, (0, 0, 0, padding)).reshape(len(features), self.modality.tokens, -1)
+        return _each_token(patches.to(self.input.dtype), self.input.unflatten(0, (self.copies, -1))) + self.position
 
     def from_tokens(self, tokens: Tensor) -> Tensor:
         items, _, _, outputs = self.modality
@@ -130,9 +125,7 @@ class DenoisingNetwork(nn.Module):
     def dtype(self) -> torch.dtype:
         return next(self.level_embedding.parameters()).dtype
 
-    def forward(
-        self, features: Sequence[Tensor], sigmas: Tensor, class_labels: Tensor | None
-    ) -> list[Tensor]:
+    def forward(self, features: Sequence[Tensor], sigmas: Tensor, class_labels: Tensor | None) -> list[Tensor]:
         """One (B, items, outputs) for each modality's (B, items, inputs).
 
         `sigmas` (G, 2) are the vertices' and the joints' noise levels.
@@ -142,11 +135,7 @@ class DenoisingNetwork(nn.Module):
         sizes = [group.shape[1] for group in groups]
         context = self._embed_levels(sigmas).repeat_interleave(len(groups[0]) // len(sigmas), dim=0)
         if self.class_embedding is not None:
-            label = (
-                self.class_embedding.weight[-1:]
-                if class_labels is None
-                else self.class_embedding(class_labels)
-            )
+            label = self.class_embedding.weight[-1:] if class_labels is None else self.class_embedding(class_labels)
             context = context + label.unsqueeze(1)
         tokens = torch.cat([*groups, context], 1) if self.timestep_tokens else torch.cat(groups, 1) + context
         groups = list(_normalise(self.blocks(tokens))[:, : sum(sizes)].split(sizes, dim=1))

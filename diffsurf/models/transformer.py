@@ -129,21 +129,15 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
             joints, joint_sigmas = sample.new_zeros(batch, count, 3), table.new_full((batch, count), ABSENT)
         else:
             joint_sigmas = schedule.sigma_at(table, torch.as_tensor(joint_timestep))
-            joint_sigmas = (joint_sigmas if joint_sigmas.ndim == 2 else joint_sigmas.view(-1, 1)).expand(
-                batch, count
-            )
+            joint_sigmas = (joint_sigmas if joint_sigmas.ndim == 2 else joint_sigmas.view(-1, 1)).expand(batch, count)
         vertex_level, joint_level = sigma[:, None, None], joint_sigmas[..., None]
         noisy = schedule.to_noisy(sample.float(), vertex_level)
         noisy_joints = schedule.to_noisy(joints.float(), joint_level)
         values = torch.nn.functional.pad(noisy_joints.flatten(1), (0, self.layout.extra_size))
-        clean = self.denoise(
-            noisy, values, self.prepare(sigma, self.layout.join_sigmas(joint_sigmas)), class_labels
-        )
+        clean = self.denoise(noisy, values, self.prepare(sigma, self.layout.join_sigmas(joint_sigmas)), class_labels)
         return DiffSurfTransformerOutput(
             sample=schedule.to_velocity(noisy, clean.vertices, vertex_level),
-            joints=schedule.to_velocity(
-                noisy_joints, self.layout.split(clean.conditions).joints, joint_level
-            ),
+            joints=schedule.to_velocity(noisy_joints, self.layout.split(clean.conditions).joints, joint_level),
         )
 
     def prepare(self, sigma: Tensor, condition_sigmas: Tensor) -> Levels:
@@ -157,9 +151,7 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
             self.gaussian.gains(sigma, each_value) if self.config.gaussian_first else None,
         )
 
-    def denoise(
-        self, noisy: Tensor, values: Tensor, levels: Levels, class_labels: Tensor | None = None
-    ) -> Denoised:
+    def denoise(self, noisy: Tensor, values: Tensor, levels: Levels, class_labels: Tensor | None = None) -> Denoised:
         """Estimate the clean surface from noisy vertices (B, N, channels) and conditions (B, C)."""
         groups = (len(levels.sigma), len(noisy) // len(levels.sigma))
         noisy, values = noisy.flatten(1).unflatten(0, groups), values.unflatten(0, groups)
@@ -180,9 +172,7 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         """The paper's way: the network sees scheduler samples and predicts their velocities."""
         features = [schedule.to_sample(noisy, levels.sigma).flatten(0, 1).unflatten(1, self.vertex_shape)]
         if self.layout.size:
-            features.append(
-                self.layout.split(schedule.to_sample(values, levels.condition_sigmas).flatten(0, 1)).joints
-            )
+            features.append(self.layout.split(schedule.to_sample(values, levels.condition_sigmas).flatten(0, 1)).joints)
         velocity, *joint_velocity = self.network(features, levels.summary, class_labels)
         if joint_velocity:
             values = schedule.to_clean(values, joint_velocity[0].reshape_as(values), levels.condition_sigmas)

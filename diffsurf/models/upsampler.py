@@ -81,9 +81,7 @@ class DiffSurfUpsampler(ModelMixin, ConfigMixin):
     ) -> "DiffSurfUpsampler":
         """Least squares on example `meshes` (B, V, 3)."""
         num_neighbours = min(num_neighbours, len(coarse_ids))
-        upsampler = cls(
-            len(coarse_ids), meshes.shape[1], len(faces), 0 if uv is None else len(uv), num_neighbours
-        )
+        upsampler = cls(len(coarse_ids), meshes.shape[1], len(faces), 0 if uv is None else len(uv), num_neighbours)
         # Distances are taken over all examples, so parts that merely touch in some poses are not neighbours.
         tracks = meshes.transpose(0, 1).flatten(1).double()
         coarse = tracks[coarse_ids]

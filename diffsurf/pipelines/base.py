@@ -50,9 +50,7 @@ class SurfacePipeline(DiffusionPipeline):
         format_version: int = loading.FORMAT_VERSION,
     ) -> None:
         super().__init__()
-        self.register_modules(
-            transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig, lifter=lifter
-        )
+        self.register_modules(transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig, lifter=lifter)
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
 
     @classmethod
@@ -76,9 +74,7 @@ class SurfacePipeline(DiffusionPipeline):
     def from_pipe(cls, pipeline: "SurfacePipeline", **kwargs: Any) -> Self:
         """Another task on the same components, which are shared and left as they are."""
         # diffusers' own version would cast the shared network to float32.
-        return cls(
-            **{**pipeline.components, "num_inference_steps": pipeline.config.num_inference_steps, **kwargs}
-        )
+        return cls(**{**pipeline.components, "num_inference_steps": pipeline.config.num_inference_steps, **kwargs})
 
     @property
     def joint_names(self) -> list[str]:
@@ -112,9 +108,7 @@ class SurfacePipeline(DiffusionPipeline):
             return self._locate("body", body).surfaces.attributes.body
         codes = inputs.batch("body", body, (self.transformer.layout.body_size,))
         if codes.abs().max() > 10:
-            raise InputError(
-                "body must be a result's `body` or a mesh: these values are far outside any body's code"
-            )
+            raise InputError("body must be a result's `body` or a mesh: these values are far outside any body's code")
         return codes.to(self.device)
 
     def _class_id(self, label: str | None) -> int | None:
@@ -142,9 +136,7 @@ class SurfacePipeline(DiffusionPipeline):
         denoiser = make_denoiser(
             self.transformer, body_conditions(self.transformer, body, len(noise)), class_id=class_id
         )
-        return CoarseSurfaces.decode(
-            self.transformer, run_scheduler(denoiser, self.scheduler, noise, steps, generator)
-        )
+        return CoarseSurfaces.decode(self.transformer, run_scheduler(denoiser, self.scheduler, noise, steps, generator))
 
     def _needs_rig(self, purpose: str) -> DiffSurfRig:
         if self.rig is None:
@@ -174,9 +166,7 @@ class SurfacePipeline(DiffusionPipeline):
         vertices = torch.empty(count, self.upsampler.config.num_vertices, 3)
         joints, body = torch.empty(count, layout.num_joints, 3), torch.empty(count, layout.body_size)
         start = 0
-        for coarse, attributes in (
-            chunk.take(rows) for chunk in chunks for rows in chunks_of(len(chunk.vertices))
-        ):
+        for coarse, attributes in (chunk.take(rows) for chunk in chunks for rows in chunks_of(len(chunk.vertices))):
             rows = slice(start, start := start + len(coarse))
             vertices[rows], joints[rows], body[rows] = (
                 self.upsampler(coarse),

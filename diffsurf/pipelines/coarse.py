@@ -20,9 +20,7 @@ class CoarseSurfaces(NamedTuple):
 
     @classmethod
     def decode(cls, transformer: DiffSurfTransformer, estimate: Denoised) -> "CoarseSurfaces":
-        return cls(
-            transformer.decode_vertices(estimate.vertices), transformer.decode_attributes(estimate.conditions)
-        )
+        return cls(transformer.decode_vertices(estimate.vertices), transformer.decode_attributes(estimate.conditions))
 
     @classmethod
     def join(cls, chunks: Iterable["CoarseSurfaces"]) -> "CoarseSurfaces":

@@ -50,9 +50,7 @@ class Handles(NamedTuple):
             elif hasattr(key, "__index__") and 0 <= key < count:
                 parts.append(gaussian.points(upsampler.rows(torch.tensor([int(key)]))))
             else:
-                raise InputError(
-                    f"point {key!r} is neither a joint's name nor a vertex from 0 to {count - 1:,}"
-                )
+                raise InputError(f"point {key!r} is neither a joint's name nor a vertex from 0 to {count - 1:,}")
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
     def at(self, latents: Tensor) -> Tensor:
@@ -68,9 +66,7 @@ class Constraints(NamedTuple):
     @classmethod
     def at_points(cls, handles: Handles, points: Tensor, tolerances: Tensor) -> "Constraints":
         normals = torch.eye(3).to(points).expand(*points.shape, 3)
-        return cls(
-            handles, torch.cat([normals, -points[..., None]], dim=-1), tolerances.expand(points.shape[:2])
-        )
+        return cls(handles, torch.cat([normals, -points[..., None]], dim=-1), tolerances.expand(points.shape[:2]))
 
     def join(self, other: "Constraints") -> "Constraints":
         handles = Handles(*map(torch.cat, zip(self.handles, other.handles, strict=True)))

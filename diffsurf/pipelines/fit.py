@@ -65,11 +65,7 @@ class DiffSurfFitPipeline(SurfacePipeline):
         if weights is not None and method != "sds":
             raise InputError("weights are the loss terms of method='sds'")
         steps = self._steps(_STEPS[method] if num_inference_steps is None else num_inference_steps)
-        meshes = (
-            None
-            if vertices is None
-            else inputs.meshes("vertices", vertices, self.upsampler.config.num_vertices)
-        )
+        meshes = None if vertices is None else inputs.meshes("vertices", vertices, self.upsampler.config.num_vertices)
         given = read_fit_inputs(
             self.joint_names,
             self.device,
@@ -174,9 +170,7 @@ class DiffSurfFitPipeline(SurfacePipeline):
         pixels, confidences = keypoints
         planes = pad(cameras.sight_planes(camera, pixels), (0, 0, 0, 1)) * (confidences > 0)[..., None, None]
         least, doubt = _KEYPOINT_TOLERANCE
-        tolerances = (
-            least + doubt * (1 / confidences.clamp(min=1e-3).sqrt() - 1) * 2
-        ) * self.transformer.config.unit
+        tolerances = (least + doubt * (1 / confidences.clamp(min=1e-3).sqrt() - 1) * 2) * self.transformer.config.unit
         return Constraints(self._joint_handles, planes, tolerances)
 
     def _point_terms(self, given: FitInputs, weights: LossWeights) -> PointTerms:
@@ -196,11 +190,7 @@ class DiffSurfFitPipeline(SurfacePipeline):
 
     def _report(self, output: DiffSurfOutput, given: FitInputs, found: list[Tensor]) -> None:
         for key, point in given.controls.items():
-            reached = (
-                output.joints[:, self.joint_names.index(key)]
-                if isinstance(key, str)
-                else output.vertices[:, key]
-            )
+            reached = output.joints[:, self.joint_names.index(key)] if isinstance(key, str) else output.vertices[:, key]
             output.misses[key] = np.linalg.norm(reached - point.cpu().numpy(), axis=-1)
         if given.keypoints is not None:
             camera, (pixels, confidences) = torch.cat(found).cpu(), (part.cpu() for part in given.keypoints)

@@ -57,12 +57,8 @@ def read_fit_inputs(
     if keypoints_2d is not None and control_points is not None and camera is None:
         raise InputError("control_points and keypoints_2d together need the camera that relates them")
     named = {
-        "control_points": {}
-        if control_points is None
-        else inputs.named_points("control_points", control_points),
-        "initial_joints": {}
-        if initial_joints is None
-        else inputs.named_points("initial_joints", initial_joints),
+        "control_points": {} if control_points is None else inputs.named_points("control_points", control_points),
+        "initial_joints": {} if initial_joints is None else inputs.named_points("initial_joints", initial_joints),
         "keypoints_2d": {}
         if keypoints_2d is None
         else inputs.named_points("keypoints_2d", _with_confidences(keypoints_2d)),
@@ -76,13 +72,9 @@ def read_fit_inputs(
     def spread(value: Tensor) -> Tensor:
         return value.to(device).expand(count, *value.shape[1:])
 
-    controls, initial, seen = (
-        {key: spread(value) for key, value in points.items()} for points in named.values()
-    )
+    controls, initial, seen = ({key: spread(value) for key, value in points.items()} for points in named.values())
     meshes, cameras_, codes = (None if value is None else spread(value) for value in whole.values())
-    return FitInputs(
-        count, meshes, controls, initial, _lay_out(seen, joint_names) if seen else None, cameras_, codes
-    )
+    return FitInputs(count, meshes, controls, initial, _lay_out(seen, joint_names) if seen else None, cameras_, codes)
 
 
 def _with_confidences(keypoints: Any) -> Any:
@@ -106,9 +98,7 @@ def _lay_out(keypoints: dict[str, Tensor], joint_names: list[str]) -> Keypoints:
     pixels, confidences = table[..., :2], table[..., 2]
     seen = confidences > 0
     if (fewest := int(seen.sum(1).min())) < FEWEST_KEYPOINTS:
-        raise InputError(
-            f"a fit needs {FEWEST_KEYPOINTS} keypoints with a confidence above zero, and got {fewest}"
-        )
+        raise InputError(f"a fit needs {FEWEST_KEYPOINTS} keypoints with a confidence above zero, and got {fewest}")
     first = pixels[torch.arange(len(pixels)), seen.int().argmax(1)]
     pixels = torch.where(seen[..., None], pixels, first[:, None])
     if not (pixels != first[:, None]).flatten(1).any(1).all():

@@ -28,9 +28,7 @@ def number(name: str, value: object, least: float, most: float) -> float:
     return float(value)
 
 
-def batch(
-    name: str, value: ArrayLike | Tensor, shape: tuple[int, ...], dtype: torch.dtype = torch.float32
-) -> Tensor:
+def batch(name: str, value: ArrayLike | Tensor, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
     """A finite (B, *shape) tensor, from an array of that shape or of one row's."""
     try:
         tensor = (
@@ -64,9 +62,7 @@ def joint_ids(names: Iterable[object], known: Sequence[str]) -> list[int]:
         if name not in known:
             close = difflib.get_close_matches(str(name).lower(), known, n=1)
             hint = f"Did you mean '{close[0]}'? " if close else ""
-            raise InputError(
-                f"unknown joint {name!r}. {hint}This model has: {', '.join(known) or 'no joints'}"
-            )
+            raise InputError(f"unknown joint {name!r}. {hint}This model has: {', '.join(known) or 'no joints'}")
     return [known.index(name) for name in names]  # type: ignore[arg-type]
 
 

@@ -63,9 +63,7 @@ def best_match(examples: Tensor, keypoints: Keypoints, camera: Tensor | None) ->
 
 def onto_sight_lines(camera: Tensor, joints: Tensor, keypoints: Keypoints) -> Tensor:
     """The (B, 3) shift that brings joints nearest to their keypoints' lines of sight."""
-    planes = (
-        cameras.sight_planes(camera, keypoints.pixels) * keypoints.confidences[..., None, None]
-    ).double()
+    planes = (cameras.sight_planes(camera, keypoints.pixels) * keypoints.confidences[..., None, None]).double()
     gaps = rotate(planes[..., :3], joints.double()) + planes[..., 3]
     # Weak perspective leaves the depth open, and the pseudo-inverse leaves it alone.
     return -rotate(torch.linalg.pinv(planes[..., :3].flatten(1, 2), rtol=1e-5), gaps.flatten(1)).float()

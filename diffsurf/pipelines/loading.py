@@ -28,12 +28,7 @@ def locate(name: str | os.PathLike[str], options: dict[str, Any]) -> Path:
         folder = Path(name)
     elif name in bundled_names():
         folder = BUNDLED / name
-    elif (
-        isinstance(name, str)
-        and name.count("/") == 1
-        and name[0].isalnum()
-        and not Path(name).parent.exists()
-    ):
+    elif isinstance(name, str) and name.count("/") == 1 and name[0].isalnum() and not Path(name).parent.exists():
         # diffusers' own download refuses components that come from another package.
         hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
         folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], **hub_options))

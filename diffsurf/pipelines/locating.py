@@ -27,9 +27,7 @@ class Located(NamedTuple):
     raw: Tensor  # (B, N, 3) coarse vertices as given, in the model's frame
 
 
-def locate(
-    name: str, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsampler, dense: Tensor
-) -> Located:
+def locate(name: str, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsampler, dense: Tensor) -> Located:
     gaussian, unit = transformer.gaussian, transformer.config.unit
     centres = dense.mean(1, keepdim=True)
     coarse = upsampler.downsample(dense - centres)
@@ -41,9 +39,7 @@ def locate(
     encoded = transformer.encode_vertices(raw)
     # What the basis cannot hold is noise, and tells the level of the noise that it can.
     outside = encoded.flatten(1) - gaussian.decode(gaussian.encode(encoded.flatten(1)))
-    sigma = (
-        (outside.square().sum(1) / max(1, outside.shape[1] - gaussian.rank)).sqrt().clamp(min=_LOWEST_SIGMA)
-    )
+    sigma = (outside.square().sum(1) / max(1, outside.shape[1] - gaussian.rank)).sqrt().clamp(min=_LOWEST_SIGMA)
     chunks = []
     for rows in chunks_of(len(dense)):
         values, absent = body_conditions(transformer, None, rows.stop - rows.start)
@@ -55,9 +51,7 @@ def locate(
     as_given = (dense - centres)[:, upsampler.coarse_ids.long()]
     distance = (to_world.apply(surfaces.vertices) - as_given).norm(dim=-1).mean(1).max()
     if distance > 2 * _FARTHEST_MESH * unit or sigma.max() > _FARTHEST_MESH:
-        raise InputError(
-            f"{name} is unlike any surface of this model: was it mirrored, or its vertex order changed?"
-        )
+        raise InputError(f"{name} is unlike any surface of this model: was it mirrored, or its vertex order changed?")
     return Located(surfaces, Frame(to_world.rotation, to_world.translation + centres[:, 0]), raw)
 
 

@@ -58,9 +58,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         if max(map(len, ends)) > 1:
             raise InputError(f"a and b must each be one surface, not {len(ends[0])} and {len(ends[1])}")
         if is_noise[0]:
-            return self._between_noises(
-                torch.cat(ends).to(self.device), blend, self._steps(num_inference_steps)
-            )
+            return self._between_noises(torch.cat(ends).to(self.device), blend, self._steps(num_inference_steps))
         return self._between_meshes(torch.cat(ends), blend, self._steps(num_inference_steps or _MESH_STEPS))
 
     def _between_noises(self, ends: Tensor, blend: Tensor, steps: int) -> DiffSurfOutput:
@@ -72,9 +70,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         transformer = self.transformer
         located = [self._locate(name, mesh) for name, mesh in zip("ab", meshes, strict=True)]
         ends = CoarseSurfaces.join(each.surfaces for each in located)
-        rotations, shifts = (
-            torch.cat(parts) for parts in zip(*(each.to_world for each in located), strict=True)
-        )
+        rotations, shifts = (torch.cat(parts) for parts in zip(*(each.to_world for each in located), strict=True))
         sigmas = np.geomspace(*_SIGMA_RANGE, steps + 1).tolist()
 
         def flow(noisy: Tensor, codes: Tensor, levels: list[float]) -> tuple[Tensor, CoarseSurfaces]:
@@ -94,9 +90,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
             vertices = vertices + _lerp(ends.vertices - rebuilt.vertices, weights)
             joints = joints + _lerp(ends.attributes.joints - rebuilt.attributes.joints, weights)
             turn = roma.rotmat_to_rotvec(rotations[0].T @ rotations[1])
-            to_world = Frame(
-                rotations[0] @ roma.rotvec_to_rotmat(weights[:, None] * turn), _lerp(shifts, weights)
-            )
+            to_world = Frame(rotations[0] @ roma.rotvec_to_rotmat(weights[:, None] * turn), _lerp(shifts, weights))
             return CoarseSurfaces(vertices, Attributes(joints, up, body)).moved(to_world)
 
         return self._finish((frames(blend[rows]) for rows in chunks_of(len(blend))), len(blend))

@@ -68,11 +68,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
         )
         varied = count is not None or latents is not None
         if varied or guidance_scale or num_inference_steps is not None:
-            noise = (
-                self._starting_noise(count, generator, latents)
-                if varied
-                else torch.zeros_like(steady.vertices)
-            )
+            noise = self._starting_noise(count, generator, latents) if varied else torch.zeros_like(steady.vertices)
             if len(noise) == 1:
                 noise = noise.expand(poses, -1, -1)
             if len(noise) % poses:
@@ -109,25 +105,17 @@ class DiffSurfPosePipeline(SurfacePipeline):
         self._check_height(height)
 
         noise = self._starting_noise(num_bodies, generator, None)
-        others = CoarseSurfaces.join(
-            self._sample(noise[rows], steps, generator) for rows in chunks_of(num_bodies)
-        )
+        others = CoarseSurfaces.join(self._sample(noise[rows], steps, generator) for rows in chunks_of(num_bodies))
         skeletons, codes = others.attributes.joints, None
         if self.rig is not None:
-            codes = (
-                others.attributes.body
-                if height is None
-                else self._with_height(others.attributes.body, height)
-            )
+            codes = others.attributes.body if height is None else self._with_height(others.attributes.body, height)
             skeletons, codes = self.rig(codes).joints, codes.repeat(poses, 1)
         pose = posing.plausible_pose(transformer, self.rig, targets)[1].take(
             torch.arange(poses).repeat_interleave(num_bodies)
         )
         lengths = posing.bone_lengths(transformer, skeletons).repeat(poses, 1)
         resized = posing.on_other_skeleton(transformer, pose.attributes, lengths)
-        targets = Targets(
-            resized, resized.new_full((1, resized.shape[1]), 0.005 * transformer.config.unit), body=codes
-        )
+        targets = Targets(resized, resized.new_full((1, resized.shape[1]), 0.005 * transformer.config.unit), body=codes)
         if codes is None:  # with no code to say who it is, the noise has to
             return self._sample_poses(targets, noise.repeat(poses, 1, 1), steps, 0.0, generator)
         return self._finish([posing.steady_pose(transformer, targets)], len(resized))

@@ -30,9 +30,7 @@ class Targets(NamedTuple):
     body: Tensor | None = None  # (B, K)
 
     def take(self, rows: slice | Tensor) -> "Targets":
-        return Targets(
-            self.joints[rows], *(None if part is None else rows_of(part, rows) for part in self[1:])
-        )
+        return Targets(self.joints[rows], *(None if part is None else rows_of(part, rows) for part in self[1:]))
 
 
 def place(transformer: DiffSurfTransformer, targets: Targets) -> tuple[Conditions, Frame]:
@@ -59,9 +57,9 @@ def steady_pose(transformer: DiffSurfTransformer, targets: Targets) -> CoarseSur
     def solve(chunk: Targets) -> CoarseSurfaces:
         conditions, to_world = place(transformer, chunk)
         nothing = chunk.joints.new_zeros(len(chunk.joints), *transformer.vertex_shape)
-        return CoarseSurfaces.decode(
-            transformer, make_denoiser(transformer, conditions)(nothing, PURE_NOISE)
-        ).moved(to_world)
+        return CoarseSurfaces.decode(transformer, make_denoiser(transformer, conditions)(nothing, PURE_NOISE)).moved(
+            to_world
+        )
 
     return CoarseSurfaces.join(solve(targets.take(rows)) for rows in chunks_of(len(targets.joints)))
 
@@ -79,9 +77,7 @@ def plausible_pose(
         body = plausible_body(surfaces.attributes.body) if targets.body is None else targets.body
         lengths = bone_lengths(transformer, rig(body).joints).expand(len(targets.joints), -1)
         long = lengths > _LONG_BONE * lengths.amax(1, keepdim=True)
-        stretch = (bone_lengths(transformer, surfaces.attributes.joints) - lengths).abs() / lengths.clamp(
-            min=1e-6
-        )
+        stretch = (bone_lengths(transformer, surfaces.attributes.joints) - lengths).abs() / lengths.clamp(min=1e-6)
         rows = ((stretch * long).amax(1) > _MOST_STRETCH).nonzero()[:, 0]
         if not len(rows):
             break
@@ -117,9 +113,7 @@ def bone_lengths(transformer: DiffSurfTransformer, joints: Tensor) -> Tensor:
 def with_bone_lengths(transformer: DiffSurfTransformer, joints: Tensor, lengths: Tensor) -> Tensor:
     """The same root and bone directions with other lengths."""
     directions = torch.nn.functional.normalize(joints - joints[:, transformer.bone_starts], dim=-1)
-    return joints[:, :1] + ancestry(transformer.config.joint_parents).to(joints) @ (
-        directions * lengths[..., None]
-    )
+    return joints[:, :1] + ancestry(transformer.config.joint_parents).to(joints) @ (directions * lengths[..., None])
 
 
 def on_other_skeleton(transformer: DiffSurfTransformer, pose: Attributes, lengths: Tensor) -> Tensor:
@@ -128,9 +122,7 @@ def on_other_skeleton(transformer: DiffSurfTransformer, pose: Attributes, length
     if not transformer.layout.has_up:
         return joints
     up = torch.nn.functional.normalize(pose.up, dim=-1)
-    before, after = (
-        (each * up).sum(-1, keepdim=True).amin(1, keepdim=True) for each in (pose.joints, joints)
-    )
+    before, after = ((each * up).sum(-1, keepdim=True).amin(1, keepdim=True) for each in (pose.joints, joints))
     return joints + (before - after) * up
 
 
@@ -142,17 +134,15 @@ def _suit_body(transformer: DiffSurfTransformer, rig: DiffSurfRig, targets: Targ
         + 0.002 * transformer.config.unit
     )
     measured = slack.isfinite() & (lengths > 0)
-    surprise = ((bone_lengths(transformer, targets.joints) - lengths) / slack).square().sum(1) / measured.sum(
-        1
-    ).clamp(min=1)
+    surprise = ((bone_lengths(transformer, targets.joints) - lengths) / slack).square().sum(1) / measured.sum(1).clamp(
+        min=1
+    )
     rows = (surprise > 1).nonzero()[:, 0]
     if not len(rows):
         return targets
     pose = steady_pose(transformer, targets.take(rows)._replace(body=None)).attributes
     return targets._replace(
-        joints=targets.joints.index_copy(
-            0, rows, on_other_skeleton(transformer, pose, rows_of(lengths, rows))
-        )
+        joints=targets.joints.index_copy(0, rows, on_other_skeleton(transformer, pose, rows_of(lengths, rows)))
     )
 
 

@@ -49,12 +49,8 @@ def alternate(
         vertices = estimate.vertices
     vertices, to_world = meet(transformer, vertices, to_world, constraints, sigma)
     gaussian = transformer.gaussian
-    change = (
-        gaussian.encode((vertices - estimate.vertices).flatten(1)) @ gaussian.loadings[:, : gaussian.rank].T
-    )
-    return CoarseSurfaces.decode(transformer, Denoised(vertices, estimate.conditions + change)).moved(
-        to_world
-    )
+    change = gaussian.encode((vertices - estimate.vertices).flatten(1)) @ gaussian.loadings[:, : gaussian.rank].T
+    return CoarseSurfaces.decode(transformer, Denoised(vertices, estimate.conditions + change)).moved(to_world)
 
 
 class ScoreDistillation:
@@ -73,13 +69,9 @@ class ScoreDistillation:
             tuple(edges.T), torch.ones((), device=edges.device)
         )
         adjacency = adjacency + adjacency.T
-        self.laplacian = torch.eye(count, device=edges.device) - adjacency / adjacency.sum(
-            1, keepdim=True
-        ).clamp(min=1)
+        self.laplacian = torch.eye(count, device=edges.device) - adjacency / adjacency.sum(1, keepdim=True).clamp(min=1)
 
-    def target(
-        self, current: CoarseSurfaces, to_world: Frame, body: Tensor | None, sigma: float
-    ) -> CoarseSurfaces:
+    def target(self, current: CoarseSurfaces, to_world: Frame, body: Tensor | None, sigma: float) -> CoarseSurfaces:
         """The surface less its SDS gradient, in the model's frame."""
         transformer, layout = self.transformer, self.transformer.layout
         current = current.moved(to_world.inverse())
@@ -91,9 +83,7 @@ class ScoreDistillation:
         # Vertices and joints are noised to one level, as in the paper.
         values[:, : 3 * layout.num_joints] = self._noised(joints, sigma)[:, : 3 * layout.num_joints]
         sigmas[:, : layout.num_joints] = sigma
-        estimate = make_denoiser(transformer, Conditions(values, sigmas))(
-            self._noised(vertices, sigma), sigma
-        )
+        estimate = make_denoiser(transformer, Conditions(values, sigmas))(self._noised(vertices, sigma), sigma)
         return CoarseSurfaces.decode(transformer, estimate)
 
     def _noised(self, clean: Tensor, sigma: float) -> Tensor:
@@ -160,9 +150,7 @@ class ScoreDistillation:
         vertices, joints = change.split([len(self.laplacian), change.shape[1] - len(self.laplacian)], dim=1)
         # Equation 8's joint regressor. The target is consistent already, so only the changes need compare.
         latents = gaussian.encode((vertices @ to_world.rotation).flatten(1)) * (1 - gaussian.variance(0.01))
-        regressed = to_world.turn(
-            (latents @ gaussian.loadings[: joints[0].numel(), : gaussian.rank].T).view_as(joints)
-        )
+        regressed = to_world.turn((latents @ gaussian.loadings[: joints[0].numel(), : gaussian.rank].T).view_as(joints))
         gaps = constraints.gaps(terms.mixes @ (aim + change))
         distances = [
             (weights.sds, change),
@@ -174,9 +162,7 @@ class ScoreDistillation:
             (weights.consistency, joints - regressed),
             (1.0, gaps * terms.weights.sqrt()[..., None]),
         ]
-        return torch.stack(
-            [weight * each.square().sum() / max(1, each.shape[1]) for weight, each in distances]
-        ).sum()
+        return torch.stack([weight * each.square().sum() / max(1, each.shape[1]) for weight, each in distances]).sum()
 
 
 class PointTerms(NamedTuple):

@@ -24,9 +24,7 @@ def body_conditions(transformer: DiffSurfTransformer, body: Tensor | None, count
     values = mean.new_zeros(count, layout.size)
     if body is not None:
         values[:, -layout.body_size :] = body - mean[-layout.body_size :]
-    return Conditions(
-        values, layout.join_sigmas(mean.new_full((1, layout.num_joints), ABSENT), body=body is not None)
-    )
+    return Conditions(values, layout.join_sigmas(mean.new_full((1, layout.num_joints), ABSENT), body=body is not None))
 
 
 def make_denoiser(
@@ -39,11 +37,7 @@ def make_denoiser(
 
     def denoise(noisy: Tensor, sigma: float, given: Conditions | None) -> Denoised:
         values, sigmas = given or body_conditions(transformer, None, len(noisy))
-        labels = (
-            None
-            if given is None or class_id is None
-            else torch.full((len(noisy),), class_id, device=noisy.device)
-        )
+        labels = None if given is None or class_id is None else torch.full((len(noisy),), class_id, device=noisy.device)
         return transformer.denoise(
             noisy, values, transformer.prepare(noisy.new_full((len(sigmas),), sigma), sigmas), labels
         )
@@ -64,9 +58,7 @@ def run_scheduler(
 ) -> Denoised:
     """Follow any diffusers scheduler from unit noise (B, N, 3) to a clean surface."""
     if scheduler.config.prediction_type != "v_prediction":
-        raise InputError(
-            "the scheduler must come from the pipeline's: Scheduler.from_config(pipe.scheduler.config)"
-        )
+        raise InputError("the scheduler must come from the pipeline's: Scheduler.from_config(pipe.scheduler.config)")
     # Schedulers keep state, and pipelines and threads share one.
     scheduler = copy.copy(scheduler)
     scheduler.set_timesteps(steps)

@@ -47,9 +47,7 @@ def from_lifter(
 ) -> Start:
     joints, errors = lifting.lift(lifter, keypoints, camera)
     # The lifter's joints are an estimate already. Their errors say which should give way, not how far.
-    targets = Targets(
-        joints, (0.4 * errors).clamp(max=_WIDEST_TOLERANCE * transformer.config.unit), body=body
-    )
+    targets = Targets(joints, (0.4 * errors).clamp(max=_WIDEST_TOLERANCE * transformer.config.unit), body=body)
     return from_surfaces(transformer, posing.steady_pose(transformer, targets))
 
 
@@ -70,14 +68,10 @@ def from_mean(transformer: DiffSurfTransformer, handles: Handles, points: Tensor
     )
 
 
-def checked_controls(
-    transformer: DiffSurfTransformer, handles: Handles, controls: dict[Any, Tensor]
-) -> Tensor:
+def checked_controls(transformer: DiffSurfTransformer, handles: Handles, controls: dict[Any, Tensor]) -> Tensor:
     points = torch.stack(list(controls.values()), dim=1)
     whole = transformer.decode_vertices(points.new_zeros(1, *transformer.vertex_shape))
-    check_span(
-        "the set of control_points", points, handles.mean[None] * transformer.config.unit, whole[:, ::8]
-    )
+    check_span("the set of control_points", points, handles.mean[None] * transformer.config.unit, whole[:, ::8])
     return points
 
 
@@ -101,9 +95,7 @@ def at_controls(
         gaussian.condition_mean[: 3 * layout.num_joints].view(-1, 3),
         gaussian.loadings[: 3 * layout.num_joints, : gaussian.rank].unflatten(0, (-1, 3)),
     )
-    apart = torch.cdist(
-        *(torch.cat([each.mean, each.loadings.flatten(1)], dim=1) for each in (handles, joints))
-    )
+    apart = torch.cdist(*(torch.cat([each.mean, each.loadings.flatten(1)], dim=1) for each in (handles, joints)))
     is_vertex = points.new_tensor([not isinstance(key, str) for key in keys])
     nearest = apart.argmin(1)
     # (J, P): each joint follows its own control point if it has one, and else the mean of its vertices.

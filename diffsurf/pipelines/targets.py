@@ -49,9 +49,7 @@ def read_targets(
     for joint, key in zip(ids, points, strict=True):
         value = each.get(key)
         tolerances[0, joint] = (
-            DEFAULT_TOLERANCE * unit
-            if value is None
-            else inputs.number("tolerance in metres", value, 0, unit / 2)
+            DEFAULT_TOLERANCE * unit if value is None else inputs.number("tolerance in metres", value, 0, unit / 2)
         )
     positions = given[:, :1].repeat(1, len(known), 1)
     positions[:, ids] = given

@@ -59,7 +59,5 @@ class DiffSurfPipeline(SurfacePipeline):
                 codes = self._with_height(codes, height)
             return self._upright(self._sample(noise[rows], steps, generator, codes, class_id))
 
-        chunks = (
-            sample(rows, None if codes is None else rows_of(codes, rows)) for rows in chunks_of(len(noise))
-        )
+        chunks = (sample(rows, None if codes is None else rows_of(codes, rows)) for rows in chunks_of(len(noise)))
         return self._finish(chunks, len(noise), noise, on_floor=True)

@@ -24,9 +24,7 @@ class RunFolder:
         self.path = recipe.output
         self.start, self.final = self.path / "start", self.path / "pipeline"
         self.checkpoint = self.path / "checkpoint.pt"
-        self.recipe = {
-            key: value for key, value in asdict(recipe).items() if key not in ("output", "data", "base")
-        }
+        self.recipe = {key: value for key, value in asdict(recipe).items() if key not in ("output", "data", "base")}
 
     def load_checkpoint(self) -> dict[str, Any] | None:
         if not self.checkpoint.exists():
@@ -49,13 +47,9 @@ class RunFolder:
         """Add a line to figures.jsonl, and return it in a form for people."""
         with (self.path / "figures.jsonl").open("a") as log:
             log.write(json.dumps(figures) + "\n")
-        return ", ".join(
-            f"{name} {value:{'.4g' if value < 100 else ',.0f'}}" for name, value in figures.items()
-        )
+        return ", ".join(f"{name} {value:{'.4g' if value < 100 else ',.0f'}}" for name, value in figures.items())
 
-    def save_pipeline(
-        self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None
-    ) -> None:
+    def save_pipeline(self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None) -> None:
         partial = folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         pipeline.save_pretrained(partial)

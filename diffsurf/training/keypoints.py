@@ -67,9 +67,7 @@ class Photographer:
         noise = normal(count, 2) * (usual * (1 + 4 * doubt * ~exact))[..., None]
         confused = (uniform(count) < 0.004 + 0.08 * doubt) & ~exact
         detected = torch.where(confused[..., None], joints[:, self.opposite], joints)
-        confidences = torch.where(
-            exact, 1.0, (0.9 - 0.7 * doubt + 0.08 * normal(count) * uniform(1)).clamp(0.05, 0.9)
-        )
+        confidences = torch.where(exact, 1.0, (0.9 - 0.7 * doubt + 0.08 * normal(count) * uniform(1)).clamp(0.05, 0.9))
 
         distance = 1 / (0.02 + 0.45 * uniform(1) ** 1.5) + joints[..., 2].amax(1, keepdim=True)
         points = (detected[..., :2] + noise) / (distance - detected[..., 2])[..., None]

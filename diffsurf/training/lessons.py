@@ -32,9 +32,7 @@ class Denoising:
 
     def loss(self, model: DiffSurfTransformer, count: int, generator: torch.Generator) -> Tensor:
         examples = draw_for(model.layout, self.source, count, generator, self.coarse_ids)
-        return Objective(model, self.edges)(
-            examples, self.draw_tasks(count // GROUP_SIZE, generator), generator
-        )
+        return Objective(model, self.edges)(examples, self.draw_tasks(count // GROUP_SIZE, generator), generator)
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
         transformer, template = self.pipeline.transformer, self.source.template
@@ -46,9 +44,7 @@ class Denoising:
         joints = self.source.draw(count, generator, self.coarse_ids).attributes.joints
         ends = metrics.limbs(joints, template.joint_names, template.joint_parents)
         if ends.numel():
-            figures["asymmetry"] = metrics.asymmetry(
-                metrics.limb_lengths(torch.from_numpy(samples.joints), ends)
-            )
+            figures["asymmetry"] = metrics.asymmetry(metrics.limb_lengths(torch.from_numpy(samples.joints), ends))
         return figures
 
 
@@ -73,9 +69,7 @@ class Lifting:
         weights = 0.3 + 0.7 * seen[..., 0]
         calibration = (distances.detach() / 1.6 / lifted.error + lifted.error.log()).mean()
         size = (lifted.scale / spread).log().abs().mean()
-        return (
-            (distances * weights * lifted.error.detach().rsqrt()).mean() * 5 + 0.1 * calibration + 0.5 * size
-        )
+        return (distances * weights * lifted.error.detach().rsqrt()).mean() * 5 + 0.1 * calibration + 0.5 * size
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
         lifter = self.pipeline.lifter

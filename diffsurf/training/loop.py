@@ -65,16 +65,12 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
     student.network = accelerator.prepare(network)
 
     lesson, exam = (LESSONS[recipe.component](pipeline, each) for each in (source, validation))
-    bar = tqdm(
-        total=100, disable=not accelerator.is_main_process, bar_format="{l_bar}{bar}| {elapsed}{postfix}"
-    )
+    bar = tqdm(total=100, disable=not accelerator.is_main_process, bar_format="{l_bar}{bar}| {elapsed}{postfix}")
     last_checkpoint, smooth_loss = progress.seconds, None
     while (share := progress.share_of(recipe)) < 1:
         started = time.monotonic()
         # A seed for each step makes a resumed run see the data that an unbroken one would.
-        seed = np.random.SeedSequence([recipe.seed, progress.step, accelerator.process_index]).generate_state(
-            1
-        )
+        seed = np.random.SeedSequence([recipe.seed, progress.step, accelerator.process_index]).generate_state(1)
         generator = torch.Generator().manual_seed(int(seed[0]))
         loss = lesson.loss(student, recipe.batch_size, generator)
         accelerator.backward(loss)
@@ -86,9 +82,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
         progress.step += 1
         progress.examples += recipe.batch_size * accelerator.num_processes
         # All processes go by one clock, so that they stop at the same step.
-        progress.seconds += float(
-            broadcast(torch.tensor(time.monotonic() - started, device=accelerator.device))
-        )
+        progress.seconds += float(broadcast(torch.tensor(time.monotonic() - started, device=accelerator.device)))
         smooth_loss = loss.item() if smooth_loss is None else 0.98 * smooth_loss + 0.02 * loss.item()
         bar.set_postfix_str(f"step {progress.step}, loss {smooth_loss:.4f}", refresh=False)
         bar.update(min(100, 100 * progress.share_of(recipe)) - bar.n)
@@ -96,9 +90,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> N
         due = progress.seconds - last_checkpoint >= 60 * recipe.checkpoint_minutes
         if accelerator.is_main_process and (due or progress.share_of(recipe) >= 1):
             last_checkpoint = progress.seconds
-            run.save_checkpoint(
-                {"progress": vars(progress), "states": [part.state_dict() for part in stateful]}
-            )
+            run.save_checkpoint({"progress": vars(progress), "states": [part.state_dict() for part in stateful]})
             with torch.no_grad():
                 # The same examples and noise each time, so that figures can be compared along the run.
                 figures = exam.assess(torch.Generator().manual_seed(0), run.picture(progress.step))
@@ -128,16 +120,12 @@ def _make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opt
     named = dict(network.named_parameters())
     optimizers: list[torch.optim.Optimizer] = []
     if recipe.muon:
-        blocks = [
-            named.pop(name) for name in list(named) if name.startswith("blocks") and named[name].ndim == 2
-        ]
+        blocks = [named.pop(name) for name in list(named) if name.startswith("blocks") and named[name].ndim == 2]
         # A patch's coordinates are strongly correlated, which slows AdamW and not Muon.
         projections = [named.pop(name) for name in list(named) if name.endswith(("input", "output"))]
         groups = [{"params": blocks, "share": 1.0}, {"params": projections, "share": 0.5}]
         optimizers.append(
-            torch.optim.Muon(
-                groups, weight_decay=recipe.weight_decay, momentum=0.92, adjust_lr_fn="match_rms_adamw"
-            )
+            torch.optim.Muon(groups, weight_decay=recipe.weight_decay, momentum=0.92, adjust_lr_fn="match_rms_adamw")
         )
     rest = [{"params": list(named.values()), "share": 0.5 if recipe.muon else 1.0}]
     return [

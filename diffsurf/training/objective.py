@@ -40,8 +40,7 @@ class Objective:
             errors = self._errors(estimate, truth, levels.gains, steady.repeat_interleave(GROUP_SIZE))
             # The logarithm makes each task count by its relative error, however small that has become.
             total = sum(
-                _WEIGHTS[name] * error.view(-1, GROUP_SIZE).mean(1).log().mean()
-                for name, error in errors.items()
+                _WEIGHTS[name] * error.view(-1, GROUP_SIZE).mean(1).log().mean() for name, error in errors.items()
             )
             return torch.as_tensor(total)
         velocity_errors = []
@@ -50,9 +49,7 @@ class Objective:
             velocity_errors.append(schedule.to_velocity(torch.zeros_like(error), error, sigma))
         return torch.cat(velocity_errors, dim=-1).square().mean()
 
-    def _corrupt(
-        self, examples: Examples, tasks: Tasks, generator: torch.Generator
-    ) -> tuple[Denoised, Tensor, Tensor]:
+    def _corrupt(self, examples: Examples, tasks: Tasks, generator: torch.Generator) -> tuple[Denoised, Tensor, Tensor]:
         """The clean answer, the noisy vertices and the noisy conditions, in the frame that inference would use."""
         transformer, device = self.transformer, self.transformer.device
         attributes = Attributes(*(part.to(device) for part in examples.attributes))
@@ -101,9 +98,7 @@ class Objective:
         guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
         errors["edges"] = _stretch(guess, true, self.edges, steady)
         if len(self.bones):
-            guess, true = (
-                transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth)
-            )
+            guess, true = (transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth))
             errors["bones"] = _stretch(guess, true, self.bones, steady)
         return errors
 
@@ -115,9 +110,7 @@ def _stretch(points: Tensor, truth: Tensor, pairs: Tensor, steady: Tensor) -> Te
     estimate's own direction it is still least for the mean, as diffusion needs. A `steady` answer is shown
     as it is, and so is held to the true lengths, which the mean would shorten.
     """
-    guess, true = (
-        each.index_select(1, pairs[:, 1]) - each.index_select(1, pairs[:, 0]) for each in (points, truth)
-    )
+    guess, true = (each.index_select(1, pairs[:, 1]) - each.index_select(1, pairs[:, 0]) for each in (points, truth))
     length = (guess.square().sum(-1) + 1e-10).sqrt()
     along = (true * guess.detach()).sum(-1) / length.detach()
     return 1e6 * (length - torch.where(steady[:, None], true.norm(dim=-1), along)).square().mean(1) + 0.2

@@ -65,9 +65,7 @@ def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipelin
         meshes = torch.cat([meshes, shapes[0] + torch.tensordot(attributes.body[:40], shapes[1:], 1)])
     upsampler = DiffSurfUpsampler.fit(meshes, coarse_ids, template.faces, template.uv, template.uv_faces)
     scheduler = DPMSolverMultistepScheduler.from_config(scheduler_config(architecture.noise_knots))
-    return DiffSurfPipeline(
-        transformer, upsampler, scheduler, rig, num_inference_steps=recipe.num_inference_steps
-    )
+    return DiffSurfPipeline(transformer, upsampler, scheduler, rig, num_inference_steps=recipe.num_inference_steps)
 
 
 def draw_for(
@@ -75,18 +73,14 @@ def draw_for(
 ) -> Examples:
     """Examples without the attributes that the model does not have."""
     vertices, (joints, up, body), labels = source.draw(count, generator, ids)
-    return Examples(
-        vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]), labels
-    )
+    return Examples(vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]), labels)
 
 
 def _choose_coarse_vertices(meshes: Tensor, faces: Tensor, architecture: Architecture) -> Tensor:
     """Vertices that cover all motions, denser where the mesh is, in the order of their patches."""
     tracks = meshes.transpose(0, 1).flatten(1)
     edge_lengths = (meshes[0, faces] - meshes[0, faces.roll(1, 1)]).norm(dim=-1).flatten()
-    spacing = torch.ones(len(tracks)).scatter_reduce(
-        0, faces.flatten(), edge_lengths, "mean", include_self=False
-    )
+    spacing = torch.ones(len(tracks)).scatter_reduce(0, faces.flatten(), edge_lengths, "mean", include_self=False)
     ids = farthest_points(tracks, architecture.num_vertices, spacing.clamp(min=spacing.median()).pow(-0.4))
     return ids[patch_order(tracks[ids], architecture.num_patches)] if architecture.num_patches else ids
 
@@ -104,9 +98,7 @@ def _fit_gaussian(
         coarse, attributes, _ = draw_for(transformer.layout, source, size, generator, ids)
         # Conditioned surfaces are modelled in the frame found for their joints, so the basis must span its errors.
         turn, shift = torch.randn(2, size, 3, generator=generator)
-        frame = Frame(
-            roma.rotvec_to_rotmat(turn * _FRAME_ERROR[0]), shift * _FRAME_ERROR[1] * transformer.config.unit
-        )
+        frame = Frame(roma.rotvec_to_rotmat(turn * _FRAME_ERROR[0]), shift * _FRAME_ERROR[1] * transformer.config.unit)
         vertices.append(transformer.encode_vertices(frame.apply(coarse)).flatten(1))
         conditions.append(transformer.encode_attributes(attributes.moved(frame)))
     transformer.gaussian.fit(torch.cat(vertices), torch.cat(conditions))

@@ -27,13 +27,9 @@ class Tasks(NamedTuple):
 class TaskSampler:
     def __init__(self, transformer: DiffSurfTransformer, template: Template) -> None:
         self.layout = transformer.layout
-        self.paper_levels = (
-            schedule.noise_levels(None).float() if transformer.config.noise_knots is None else None
-        )
+        self.paper_levels = schedule.noise_levels(None).float() if transformer.config.noise_knots is None else None
         subsets = template.joint_subsets or {template.joint_names: 1.0}
-        self.subsets = torch.tensor(
-            [[name in subset for name in template.joint_names] for subset in subsets]
-        ).bool()
+        self.subsets = torch.tensor([[name in subset for name in template.joint_names] for subset in subsets]).bool()
         self.subset_shares = torch.tensor(list(subsets.values()))
 
     def __call__(self, groups: int, generator: torch.Generator) -> Tasks:
@@ -51,9 +47,7 @@ class TaskSampler:
         sigma = self._level(uniform())
         sigma[chance(torch.where(given, 0.45, 0.01))] = schedule.PURE_NOISE
 
-        usual = self.subsets[
-            torch.multinomial(self.subset_shares, groups, replacement=True, generator=generator)
-        ]
+        usual = self.subsets[torch.multinomial(self.subset_shares, groups, replacement=True, generator=generator)]
         usual = usual ^ (chance(0.2, 1) & chance(0.1, count))
         present = torch.where(chance(0.8, 1), usual, chance(0.1 + 0.9 * uniform(1), count))
         tolerance = 0.003 * torch.exp(uniform(1) * math.log(0.05 / 0.003))

@@ -92,9 +92,7 @@ def build_bodies() -> dict[str, Any]:
     curl = chain_rotations(_relaxed_hands(names, heads[0]), parents)
     curled_heads = pose_heads(curl, heads, parents)
     return {
-        "vertices": skin(
-            vertices, bone_transforms(curl.expand(len(heads), -1, 3, 3), heads, curled_heads), weights
-        ),
+        "vertices": skin(vertices, bone_transforms(curl.expand(len(heads), -1, 3, 3), heads, curled_heads), weights),
         "joints": joints.clone(),
         "bone_heads": curled_heads,
         "bone_names": names,
@@ -137,9 +135,7 @@ def _random_people(count: int, generator: torch.Generator) -> dict[str, dict[str
     changes |= {name: changes.get(name, 0) + share * heaviness for name, share in _GIRTHS.items()}
     return {
         "phenotype_kwargs": {name: value.clamp(0, 1) for name, value in phenotypes.items()},
-        "local_changes_kwargs": {
-            name.replace("?", side): value for name, value in changes.items() for side in "lr"
-        },
+        "local_changes_kwargs": {name.replace("?", side): value for name, value in changes.items() for side in "lr"},
     }
 
 
@@ -149,16 +145,12 @@ def _place_joints(heads: dict[str, Tensor], marks: dict[str, Tensor]) -> Tensor:
     places |= {name: marks[name] for name in ("nose", "head_top")}
     for side in SIDES:
         places |= {f"{side}_{name}": marks[f"{side}_{name}"] for name in ("eye", "ear", "heel")}
-        places |= {
-            f"{side}_{name}": heads[f"{side.title()}Hand{name.title()}1"] for name in ("index", "pinky")
-        }
+        places |= {f"{side}_{name}": heads[f"{side.title()}Hand{name.title()}1"] for name in ("index", "pinky")}
         places[f"{side}_toe"] = marks[f"{side}_big_toe"]
     places["pelvis"] = (places["left_hip"] + places["right_hip"]) / 2
     # The rig's head bone starts level with the jaw, and the skull's base is nearer the ears.
     places["head"] = torch.lerp(heads["Head"], (marks["left_ear"] + marks["right_ear"]) / 2, 0.55)
-    return torch.stack(
-        [(places[name] + places[_opposite(name)] * _MIRROR) / 2 for name in JOINT_NAMES], dim=1
-    )
+    return torch.stack([(places[name] + places[_opposite(name)] * _MIRROR) / 2 for name in JOINT_NAMES], dim=1)
 
 
 def _principal_shapes(bodies: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:

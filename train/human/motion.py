@@ -44,9 +44,7 @@ def read_clips(folder: Path, split: Split) -> list[Clip]:
         if match and split_of(subject := int(match[1] or match[2])) == split:
             clips.extend(_read_archive(path, subject) if match[1] else [_read_bvh(path, subject)])
     if not clips:
-        raise InputError(
-            f"{folder} has no CMU files (such as 01_01.bvh or cmu_01.npz) of the {split} subjects"
-        )
+        raise InputError(f"{folder} has no CMU files (such as 01_01.bvh or cmu_01.npz) of the {split} subjects")
     return clips
 
 
@@ -57,9 +55,7 @@ def _read_archive(path: Path, subject: int) -> Iterator[Clip]:
         roots = torch.from_numpy(archive["root_positions"]).float()
         breaks = np.flatnonzero((np.diff(archive["clip"]) != 0) | (np.diff(archive["frame"]) != 1)) + 1
         names = archive["joint_names"].tolist()
-    for rotations, root in zip(
-        world.tensor_split(breaks.tolist()), roots.tensor_split(breaks.tolist()), strict=True
-    ):
+    for rotations, root in zip(world.tensor_split(breaks.tolist()), roots.tensor_split(breaks.tolist()), strict=True):
         yield Clip(dict(zip(names, rotations.unbind(1), strict=True)), root, subject)
 
 

@@ -59,20 +59,14 @@ class Poser:
             self.joint_weights,
         )
         bones = [*range(len(BONES)), *_TWISTED, *_TWISTED]
-        transforms = bone_transforms(
-            self._with_twist_bones(poses, rest_heads), rest_heads[:, bones], heads[:, bones]
-        )
-        return skin(
-            torch.tensordot(terms, self.shapes.vertices[:, ids], 1), transforms, self.weights[ids]
-        ), joints
+        transforms = bone_transforms(self._with_twist_bones(poses, rest_heads), rest_heads[:, bones], heads[:, bones])
+        return skin(torch.tensordot(terms, self.shapes.vertices[:, ids], 1), transforms, self.weights[ids]), joints
 
     def _with_twist_bones(self, poses: Tensor, rest_heads: Tensor) -> Tensor:
         """An upper arm takes up its own twist from the shoulder down, and a forearm the hand's."""
         axes = normalize(rest_heads[:, _LIMB_ENDS] - rest_heads[:, _TWISTED], dim=-1)
         twisting = _UPPER_ARMS + _HANDS
-        angles = twist_angle(
-            poses[:, [self.parents[bone] for bone in twisting]].mT @ poses[:, twisting], axes
-        )
+        angles = twist_angle(poses[:, [self.parents[bone] for bone in twisting]].mT @ poses[:, twisting], axes)
         # Near a half turn the angle's sign is arbitrary, so the sharing fades out there.
         angles = angles * ((torch.pi - angles.abs()) / 0.8).clamp(max=1)
         shares = torch.tensor([[-0.6, -0.6, 0, 0], [-0.3, -0.3, 0.45, 0.45], [0, 0, 0.9, 0.9]])
@@ -106,14 +100,8 @@ class Poser:
             squared = torch.baddbmm(surface.square().sum(-1)[:, None], points, surface.mT, alpha=-2)
             nearest = squared.min(-1).indices[..., None].expand(-1, -1, 3)
             outward, gap = normals.gather(1, nearest), surface.gather(1, nearest) - points
-            depth = (
-                ((gap * outward).sum(-1) * (gap.norm(dim=-1) < 0.12)).clamp(min=0).view(len(poses), 2, -1, 1)
-            )
-            wanted = (
-                depth
-                * torch.linalg.cross(reach, outward.view_as(reach))
-                / reach.square().sum(-1, keepdim=True)
-            )
+            depth = ((gap * outward).sum(-1) * (gap.norm(dim=-1) < 0.12)).clamp(min=0).view(len(poses), 2, -1, 1)
+            wanted = depth * torch.linalg.cross(reach, outward.view_as(reach)) / reach.square().sum(-1, keepdim=True)
             emphasis = depth.square()  # the deepest point decides
             step = 1.2 * (emphasis * wanted).sum(2) / (emphasis.sum(2) + 1e-9)
             swing = roma.rotvec_to_rotmat(step) @ swing
@@ -131,6 +119,4 @@ def _outer(vertices: Tensor, normals: Tensor, head: Tensor) -> Tensor:
     """False for the mouth's inside, the eye sockets and the folds of the ears, whose normals mislead."""
     from_centre = vertices - (head + torch.tensor([0, 0.04, 0.02]))
     in_head = from_centre.norm(dim=1) < 0.14
-    return ~in_head | ((normalize(from_centre, dim=1) * normals).sum(1) > 0.7) & (
-        from_centre.norm(dim=1) > 0.07
-    )
+    return ~in_head | ((normalize(from_centre, dim=1) * normals).sum(1) > 0.7) & (from_centre.norm(dim=1) > 0.07)

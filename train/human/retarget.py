@@ -34,9 +34,7 @@ class Retargeter:
     def __init__(self, names: Sequence[str], parents: Sequence[int], heads: Tensor) -> None:
         self.rest = dict(zip(names, heads, strict=True))
         self.heads = torch.stack([self.rest[bone] for bone in BONES])
-        self.parents = [
-            BONES.index(names[p]) if (p := parents[names.index(bone)]) >= 0 else -1 for bone in BONES
-        ]
+        self.parents = [BONES.index(names[p]) if (p := parents[names.index(bone)]) >= 0 else -1 for bone in BONES]
         self.hand_frames = {side: self._hand_frame(side) for side in ("Left", "Right")}
         self.to_zero_pose = torch.eye(3).repeat(len(BONES), 1, 1)
         for side, sign in (("Left", 1), ("Right", -1)):
@@ -47,9 +45,7 @@ class Retargeter:
         return normalize(self.rest[side + end] - self.rest[side + start], dim=0)
 
     def _hand_frame(self, side: str) -> Tensor:
-        return frame_from(
-            self._limb(side, "Hand", "HandMiddle1"), self._limb(side, "HandPinky1", "HandIndex1")
-        )
+        return frame_from(self._limb(side, "Hand", "HandMiddle1"), self._limb(side, "HandPinky1", "HandIndex1"))
 
     def _limbs_to_zero_pose(self, side: str, sign: int) -> dict[str, Tensor]:
         """In CMU's zero pose arms are level with palms down, and legs are spread by 20 degrees."""
@@ -98,9 +94,7 @@ class Retargeter:
         feet = [BONES.index(side + "Foot") for side in ("Left", "Right")]
         heights = pose_heads(poses, self.heads, self.parents)[..., 1]
         for foot in feet:
-            standing = (heights[:, foot] < heights.amin(1) + 0.02) | (
-                heights[:, foot] <= heights[:, feet].amin(1)
-            )
+            standing = (heights[:, foot] < heights.amin(1) + 0.02) | (heights[:, foot] <= heights[:, feet].amin(1))
             standing &= poses[:, foot - 1, 1, 1] > 0.9
             if standing.sum() >= 10:
                 poses[:, foot] @= shortest_arc(_Y, poses[standing, foot, 1].median(0).values)

@@ -94,9 +94,6 @@ def _rarity(descriptions: Tensor) -> Tensor:
     reference = descriptions[:: max(1, len(descriptions) // 2000)]
     nearest = min(8, len(reference))
     distance = torch.cat(
-        [
-            torch.cdist(rows, reference).topk(nearest, largest=False).values[:, -1]
-            for rows in descriptions.split(8192)
-        ]
+        [torch.cdist(rows, reference).topk(nearest, largest=False).values[:, -1] for rows in descriptions.split(8192)]
     )
     return (distance / distance.median().clamp(min=1e-6)).pow(1.5).clamp(0.3, 4)

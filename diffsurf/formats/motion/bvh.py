@@ -132,9 +132,7 @@ def _parse_frames(lines: Iterator[Line], width: int, declared: int, last_line: i
         count, last_line = count + len(block), block[-1].number
         yield rows.astype(np.float32)
     if count < declared:
-        raise InputError(
-            f"the file ends at line {last_line}, after {count} of {declared} frames. Is it truncated?"
-        )
+        raise InputError(f"the file ends at line {last_line}, after {count} of {declared} frames. Is it truncated?")
 
 
 def _finite_row(cells: list[str], width: int, number: int) -> list[float]:

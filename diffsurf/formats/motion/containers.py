@@ -95,7 +95,5 @@ def _numpy_errors() -> Iterator[None]:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower():
-            raise InputError(
-                "it holds Python objects, which are not safe to load. Save plain arrays."
-            ) from None
+            raise InputError("it holds Python objects, which are not safe to load. Save plain arrays.") from None
         raise InputError("it is truncated, or not a NumPy file.") from None

@@ -47,9 +47,7 @@ def read_csv(path: Path) -> Points:
         width = max(map(_width, top_cells[start:]))
         above = top_cells[start - 1] if start else []
         if sum(bool(cell) and not cell.isdigit() for cell in above) >= width:
-            raise InputError(
-                f"line {top[start - 1].number}: expected columns such as nose_x, nose_y, nose_z."
-            )
+            raise InputError(f"line {top[start - 1].number}: expected columns such as nose_x, nose_y, nose_z.")
         return _read_bare(_numbers(rows, delimiter, width, list(range(width))))
 
 
@@ -66,9 +64,7 @@ def _cells(line: Line, delimiter: str) -> list[str]:
     if delimiter == " ":
         return line.text.split()
     try:
-        return [
-            cell.strip() for cell in next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))
-        ]
+        return [cell.strip() for cell in next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))]
     except csv.Error as error:
         raise InputError(f"line {line.number}: {error}.") from None
 
@@ -87,10 +83,7 @@ def _coordinate_columns(labels: list[str]) -> dict[str, list[int]]:
         label = BRACKETED.sub("", label)
         if match := next(filter(None, (pattern.fullmatch(label) for pattern in COORDINATE_PATTERNS)), None):
             axis = match["axis"].lower() if match["axis"] in "xyzXYZ" else "confidence"
-            if (
-                found.setdefault(match["joint"], {}).setdefault(axis, column) != column
-                and axis != "confidence"
-            ):
+            if found.setdefault(match["joint"], {}).setdefault(axis, column) != column and axis != "confidence":
                 raise InputError(f"the header has two columns for {label!r}.")
     found = {joint: axes for joint, axes in found.items() if len(axes.keys() & set("xyz")) >= 2}
     if found and not any("z" in axes for axes in found.values()):
@@ -98,9 +91,7 @@ def _coordinate_columns(labels: list[str]) -> dict[str, list[int]]:
     for joint, axes in found.items():
         if missing := set("xyz") - axes.keys():
             raise InputError(f"the header has no {missing.pop()} column for {joint!r}.")
-    return {
-        joint: [axes[a] for a in ("x", "y", "z", "confidence") if a in axes] for joint, axes in found.items()
-    }
+    return {joint: [axes[a] for a in ("x", "y", "z", "confidence") if a in axes] for joint, axes in found.items()}
 
 
 def _numbers(lines: Iterator[Line], delimiter: str, width: int, columns: list[int]) -> np.ndarray:
@@ -130,9 +121,7 @@ def _width(labels: list[str]) -> int:
     return max((column + 1 for column, label in enumerate(labels) if label), default=0)
 
 
-def _read_wide(
-    lines: Iterator[Line], delimiter: str, labels: list[str], joints: dict[str, list[int]]
-) -> Points:
+def _read_wide(lines: Iterator[Line], delimiter: str, labels: list[str], joints: dict[str, list[int]]) -> Points:
     first = next(lines)
     time = _find(labels, TIME)
     if time is not None and any(":" in cell for cell in _cells(first, delimiter)[time : time + 1]):
@@ -149,9 +138,7 @@ def _read_wide(
     return _points(values, list(joints), fps, _units(labels, joints))
 
 
-def _read_long(
-    lines: Iterator[Line], delimiter: str, labels: list[str], joints: dict[str, list[int]]
-) -> Points:
+def _read_long(lines: Iterator[Line], delimiter: str, labels: list[str], joints: dict[str, list[int]]) -> Points:
     columns, joint, time = joints[""], _find(labels, JOINT), _find(labels, TIME)
     frame = next((column for column in (_find(labels, FRAME), time) if column is not None), None)
     names: dict[str, int] = {}
@@ -165,9 +152,7 @@ def _read_long(
         check_frame_count(len(frames))
         index = names.setdefault(str(len(points)) if joint is None else cells[joint], len(names))
         if index in points:
-            raise InputError(
-                f"line {line.number}: this joint is already in its frame. Is there a frame column?"
-            )
+            raise InputError(f"line {line.number}: this joint is already in its frame. Is there a frame column?")
         points[index] = row
         if time is not None:
             times[label] = parse_number(cells[time], line.number)

@@ -30,9 +30,7 @@ def read_json(path: Path) -> Points:
         with open_text(path) as file:
             document = _CompactDecoder().decode(file.read())
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
-        ) from None
+        raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be joints.") from None
     if not isinstance(document, dict):
@@ -67,9 +65,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Any:
     """Turns {"x": ..., "y": ..., "z": ...} into a list, or into {name: list} if it carries a name."""
     entries = dict(pairs)
     if len(entries) < len(pairs):
-        raise InputError(
-            f"{Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice in one object."
-        )
+        raise InputError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice in one object.")
     lower = {key.lower(): value for key, value in pairs}
     if "x" not in lower or "y" not in lower:
         return entries

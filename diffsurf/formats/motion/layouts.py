@@ -20,9 +20,7 @@ class Layout(NamedTuple):
 def _layout(name: str, text: str, sizes: tuple[int, ...] | None = None) -> Layout:
     entries = [entry.partition("=") for entry in text.replace("L_", "left_").replace("R_", "right_").split()]
     targets = tuple((ours or None) if mapped else theirs for theirs, mapped, ours in entries)
-    return Layout(
-        name, tuple(entry[0] for entry in entries), targets, (len(entries),) if sizes is None else sizes
-    )
+    return Layout(name, tuple(entry[0] for entry in entries), targets, (len(entries),) if sizes is None else sizes)
 
 
 def _pairs(text: str) -> str:

@@ -16,6 +16,4 @@ def check_frame_count(count: int) -> None:
 
 def check_size(num_bytes: int, limit: int = MAX_BYTES) -> None:
     if num_bytes > limit:
-        raise InputError(
-            f"{num_bytes / 1e6:,.0f} MB is over the limit of {limit / 1e6:,.0f} MB. Split the clip."
-        )
+        raise InputError(f"{num_bytes / 1e6:,.0f} MB is over the limit of {limit / 1e6:,.0f} MB. Split the clip.")

@@ -24,10 +24,7 @@ HIP_FROM_FRONT_SPINES = (0.36, -0.30, -0.19)  # outwards, up and forwards: Bell'
 
 def joints_from_markers(points: Points) -> Joints:
     """Empty unless the pelvis has its markers, which tells a marker set from a list of joints."""
-    columns = {
-        re.sub(r"[\W_]|study", "", name.split(":")[-1].lower()): c
-        for c, name in enumerate(points.names or ())
-    }
+    columns = {re.sub(r"[\W_]|study", "", name.split(":")[-1].lower()): c for c, name in enumerate(points.names or ())}
 
     def marker(side: str, pattern: str) -> np.ndarray | None:
         prefix = f"({side[0]}|{side})" if side else ""

@@ -68,9 +68,7 @@ def resolve_name_map(
     theirs = {str(index): index for index in range(len(source_names))}
     theirs |= {name_key(name): index for index, name in enumerate(source_names)}
     theirs |= {name: index for index, name in enumerate(source_names)}
-    pairs = [
-        (str(source), None if target in (None, "") else str(target)) for source, target in entries.items()
-    ]
+    pairs = [(str(source), None if target in (None, "") else str(target)) for source, target in entries.items()]
     backwards = any(target and name_key(target) not in ours for _, target in pairs)
     if backwards and all(target in theirs and name_key(source) in ours for source, target in pairs):
         pairs = [(str(target), source) for source, target in pairs]

@@ -79,9 +79,7 @@ def _check_limbs(tree: RigTree, nodes: dict[str, int], chosen: dict[int, str | N
 
 
 def _describe(tree: RigTree, nodes: dict[str, int]) -> str:
-    shown = [
-        f"{tree.names[nodes[name]]} is {name}" for name in ("left_shoulder", "left_hip") if name in nodes
-    ]
+    shown = [f"{tree.names[nodes[name]]} is {name}" for name in ("left_shoulder", "left_hip") if name in nodes]
     note = f"Layout: a rig of {len(tree.skeleton.names)} joints, matched by its hierarchy"
     note += f" ({', '.join(shown)})." if shown else "."
     expected = ("head", *(f"{side}_{end}" for side in SIDES for end in ("wrist", "ankle")))

@@ -40,9 +40,7 @@ def find_joints(tree: RigTree, chosen: dict[int, str | None]) -> dict[str, int]:
             nodes = dict(zip(names, limb, strict=False)) | nodes
         if f"{side}_ankle" in nodes:
             nodes = _toes(tree, side, nodes[f"{side}_ankle"]) | nodes
-    if heads := [
-        node for node in _named(tree, None, r"head(?!top|end|nub|tip)") if not tree.is_end_site(node)
-    ]:
+    if heads := [node for node in _named(tree, None, r"head(?!top|end|nub|tip)") if not tree.is_end_site(node)]:
         nodes.setdefault("head", heads[0])
     return {name: node for name, node in nodes.items() if chosen.get(node, name) == name}
 

@@ -61,9 +61,7 @@ class Skeleton:
         """The same motion with X negated."""
         signs = np.ones(self.values.shape[1], np.float32)
         for channels in self.channels:
-            signs[
-                [channels[name] for name in ("xposition", "yrotation", "zrotation") if name in channels]
-            ] = -1
+            signs[[channels[name] for name in ("xposition", "yrotation", "zrotation") if name in channels]] = -1
         flip = (-1, 1, 1)
         return replace(
             self, offsets=self.offsets * flip, end_offsets=self.end_offsets * flip, values=self.values * signs

@@ -29,11 +29,7 @@ def open_text(path: Path) -> TextIO:
 def filled_lines(path: Path, separators: str = "\t,;") -> Iterator[Iterator[Line]]:
     """The lines that hold more than separators, read lazily."""
     with open_text(path) as file:
-        yield (
-            Line(number, text.rstrip("\n"))
-            for number, text in enumerate(file, 1)
-            if text.strip(separators + " \n")
-        )
+        yield (Line(number, text.rstrip("\n")) for number, text in enumerate(file, 1) if text.strip(separators + " \n"))
 
 
 def parse_number(cell: str, line_number: int) -> float:

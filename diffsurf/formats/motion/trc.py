@@ -41,7 +41,5 @@ def _parse_rows(lines: Iterator[Line], width: int) -> Iterator[np.ndarray]:
     for block in in_blocks(lines):
         rows = parse_clean_block(block, width, None)
         if rows is None:  # tabs keep the places of markers that were lost
-            rows = np.array(
-                [parse_cells(text.split("\t" if "\t" in text else None), width, n) for n, text in block]
-            )
+            rows = np.array([parse_cells(text.split("\t" if "\t" in text else None), width, n) for n, text in block])
         yield rows.astype(np.float32)

@@ -61,9 +61,7 @@ def choose_units(
         return _chosen(given, "as given")
     size = body_size(joints) if human else None
     if declared and size and not 0.25 < size * declared.metres < 3:
-        raise InputError(
-            f"the file says {declared.name}, but then {_height(size * declared.metres)}. Pass --units."
-        )
+        raise InputError(f"the file says {declared.name}, but then {_height(size * declared.metres)}. Pass --units.")
     if declared:
         return _chosen(declared, "as the file says")
     could_be_metres = (our_names or not size) and _extent(joints) < WIDEST_POSE

@@ -1,4 +1,4 @@
-"""A made-up creature, for trying the trainer with no data: a bending, swelling worm with five joints."""
+"""A bending, swelling worm with five joints."""
 
 import roma
 import torch

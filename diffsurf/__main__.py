@@ -1,0 +1,3 @@
+from diffsurf.cli import main
+
+main()

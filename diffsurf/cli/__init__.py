@@ -1,0 +1,30 @@
+"""The `diffsurf` command. Each command imports the models only when it runs, which keeps `--help` quick."""
+
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+from diffsurf.cli.animate import animate
+from diffsurf.cli.fit import fit
+from diffsurf.cli.generate import generate
+from diffsurf.cli.morph import morph
+from diffsurf.cli.pose import pose
+from diffsurf.errors import InputError
+
+COMMANDS = (generate, pose, animate, morph, fit)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            {command.__name__: command for command in COMMANDS},
+            prog="diffsurf",
+            description="Generate and reconstruct posed 3D surfaces.",
+            args=arguments,
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+        )
+    except (InputError, OSError) as error:
+        sys.exit(f"diffsurf: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""A made-up creature, for trying the trainer with no data."""
