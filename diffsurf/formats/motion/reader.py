@@ -56,7 +56,7 @@ def read_motion(
         known_names: The joints of the model that the motion is for.
     """
     options = parse_options(layout, units, up, fps, name_map, known_names)
-    with _reading(path) as file:
+    with reading(path) as file:
         suffix = file.suffix.lower()
         if suffix == ".bvh":
             return motion_from_skeleton(parse_bvh(file), options)
@@ -77,20 +77,20 @@ def motion_from_array(
 ) -> Motion:
     """As `read_motion`, for (F, J, 3) positions or (F, J, 4) positions with confidences."""
     options = parse_options(layout, units, up, fps, name_map, known_names)
-    with _blaming("Joint array"):
+    with blaming("Joint array"):
         return motion_from_points(Points(as_positions(array)), options)
 
 
 def read_skeleton(path: str | Path) -> Skeleton:
     """A BVH file as it is written: its own joints, units and axes."""
-    with _reading(path) as file:
+    with reading(path) as file:
         return parse_bvh(file)
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[Path]:
+def reading(path: str | Path) -> Iterator[Path]:
     file = Path(path)
-    with _blaming(str(path)):
+    with blaming(str(path)):
         if file.is_dir():
             raise InputError("this is a folder, not a file.")
         size = file.stat().st_size
@@ -101,7 +101,7 @@ def _reading(path: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _blaming(source: str) -> Iterator[None]:
+def blaming(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
