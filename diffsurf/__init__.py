@@ -11,6 +11,7 @@ _MODULES = {
     "DiffSurfFitPipeline": "pipelines.fit",
     "DiffSurfLifter": "models.lifter",
     "DiffSurfMorphPipeline": "pipelines.morph",
+    "LossWeights": "pipelines.refinement",
     "DiffSurfOutput": "pipelines.output",
     "DiffSurfPipeline": "pipelines.unconditional",
     "DiffSurfPosePipeline": "pipelines.pose",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from diffsurf.pipelines.morph import DiffSurfMorphPipeline as DiffSurfMorphPipeline
     from diffsurf.pipelines.output import DiffSurfOutput as DiffSurfOutput
     from diffsurf.pipelines.pose import DiffSurfPosePipeline as DiffSurfPosePipeline
+    from diffsurf.pipelines.refinement import LossWeights as LossWeights
     from diffsurf.pipelines.unconditional import DiffSurfPipeline as DiffSurfPipeline
 
 

@@ -66,9 +66,12 @@ class Model:
     """The same seed gives the same meshes."""
     steps: int | None = None
     """Denoising steps, in place of the model's own number."""
+    mirror: bool = False
+    """Use the model's mirror image: for left hands."""
 
     def load(self, task: type[Pipeline]) -> Pipeline:
-        return task.from_pretrained(self.model)
+        pipeline = task.from_pretrained(self.model)
+        return pipeline.mirrored() if self.mirror else pipeline
 
     def generator(self) -> "torch.Generator":
         import torch

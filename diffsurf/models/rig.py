@@ -54,6 +54,12 @@ class DiffSurfRig(ModelMixin, ConfigMixin):
         shapes = self.tables.shapes
         return RestPose(*(shapes[0] + torch.tensordot(body, shapes[1:], 1)).split(self.sizes, dim=1))
 
+    def skin_matrix(self) -> Tensor:
+        """(V, K) each bone's share of each vertex."""
+        tables = self.tables
+        matrix = tables.shapes.new_zeros(len(tables.skin_weights), self.sizes[-1])
+        return matrix.scatter(1, tables.skin_indices.long(), tables.skin_weights / 255)
+
     def with_height(self, body: Tensor, height: Tensor) -> Tensor:
         """The codes nearest to `body` (B, K) that stand `height` (B,) metres tall."""
         mean, slope = self._height()

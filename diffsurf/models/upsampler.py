@@ -52,6 +52,10 @@ class DiffSurfUpsampler(ModelMixin, ConfigMixin):
         with warnings.catch_warnings(action="ignore"):  # PyTorch calls its CSR format a beta
             return self.rows(torch.arange(len(self.weights))).to_sparse_csr()
 
+    def pull_back(self, weights: Tensor) -> Tensor:
+        """(V, D) weights on the dense vertices, as the (N, D) weights on the coarse ones with the same sums."""
+        return self._matrix.to(weights.device).to_dense().T @ weights
+
     def downsample(self, dense: Tensor) -> Tensor:
         """The coarse vertices whose upsampling is nearest to (B, V, 3), which averages out the dense noise."""
         return self._inverse.to(dense.device) @ dense

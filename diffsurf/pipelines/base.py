@@ -1,7 +1,7 @@
 """What the pipelines share: components, loading, starting noise and the way from coarse to dense."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,11 +12,15 @@ from diffusers.schedulers.scheduling_utils import KarrasDiffusionSchedulers
 from diffusers.utils.torch_utils import randn_tensor
 from numpy.typing import ArrayLike
 from torch import Tensor
+from tqdm.auto import tqdm
 
+from diffsurf.character import Character
 from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.rotations import shortest_arc
+from diffsurf.models.conditions import Attributes
 from diffsurf.models.lifter import DiffSurfLifter
+from diffsurf.models.mirroring import mirror_rig, mirror_transformer, mirror_upsampler
 from diffsurf.models.precision import has_fast_bfloat16
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.schedule import NUM_TRAIN_TIMESTEPS
@@ -24,8 +28,10 @@ from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
 from diffsurf.pipelines import inputs, loading
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.humanoid import as_tensors, finger_bones
 from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.output import DiffSurfOutput
+from diffsurf.pipelines.rigging import Rigger
 from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler
 
 
@@ -76,6 +82,32 @@ class SurfacePipeline(DiffusionPipeline):
         # diffusers' own version would cast the shared network to float32.
         return cls(**{**pipeline.components, "num_inference_steps": pipeline.config.num_inference_steps, **kwargs})
 
+    def mirrored(self) -> Self:
+        """The pipeline of the mirror-image surface: of left hands, if this one makes right hands."""
+        return self.from_pipe(
+            self,
+            transformer=mirror_transformer(self.transformer),
+            upsampler=mirror_upsampler(self.upsampler),
+            rig=None if self.rig is None else mirror_rig(self.rig),
+            lifter=None,
+        )
+
+    @torch.inference_mode()
+    def to_character(
+        self, result: DiffSurfOutput, index: int = 0, *, fingers: Mapping[str, np.ndarray] | None = None
+    ) -> Character:
+        """One surface of a result as a skinned body in that pose. `fingers` are a `Motion`'s, of one frame."""
+        vertices, joints, body = (
+            torch.tensor(each[index]).to(self.device) for each in (result.vertices, result.joints, result.body)
+        )
+        rigger = Rigger(self._needs_rig("a rigged export"), self.upsampler, body)
+        coarse = vertices[self.upsampler.coarse_ids.long()]
+        rotations, roots = rigger.fit(
+            CoarseSurfaces(coarse[None], Attributes(joints[None], joints[None, :0], body[None]))
+        )
+        rigger.aim(rotations, finger_bones(as_tensors(fingers or {}, slice(1), body)))
+        return rigger.character(result, rigger.local_quaternions(rotations), roots, fps=30.0)
+
     @property
     def joint_names(self) -> list[str]:
         return list(self.transformer.config.joint_names)
@@ -83,6 +115,12 @@ class SurfacePipeline(DiffusionPipeline):
     @property
     def device(self) -> torch.device:
         return self.transformer.gaussian.basis.device
+
+    def progress_bar(self, iterable: Iterable | None = None, total: int | None = None) -> tqdm:
+        """A bar that shows only once the job has proved long."""
+        return tqdm(
+            iterable, total=total, **{"delay": 1.0, "leave": False, **getattr(self, "_progress_bar_config", {})}
+        )
 
     def _steps(self, num_inference_steps: int | None) -> int:
         steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps

@@ -14,7 +14,7 @@ from diffsurf.errors import InputError
 from diffsurf.geometry import cameras
 from diffsurf.pipelines import inputs, starts
 from diffsurf.pipelines.base import SurfacePipeline
-from diffsurf.pipelines.coarse import CHUNK_SIZE, CoarseSurfaces, chunks_of
+from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
 from diffsurf.pipelines.constraints import Constraints, Handles
 from diffsurf.pipelines.fit_inputs import FitInputs, read_fit_inputs
 from diffsurf.pipelines.lifting import Keypoints
@@ -82,24 +82,17 @@ class DiffSurfFitPipeline(SurfacePipeline):
                 self.transformer, self.upsampler.coarse_edges(), weights or LossWeights(), generator
             )
 
-        # A single direct batch is over before a bar could be read.
-        brief = method == "direct" and given.count <= CHUNK_SIZE
-        bar = None if brief else self.progress_bar(total=given.count * steps)
         results = []
-        for rows in chunks_of(given.count):
-            chunk = given.take(rows)
+        with self.progress_bar(total=given.count * steps) as bar:
+            for rows in chunks_of(given.count):
 
-            def sigmas(first: float, size: int = chunk.count) -> Iterator[float]:
-                for sigma in np.geomspace(first, _LAST_SIGMA, steps).tolist():
-                    yield sigma
-                    if bar is not None and distillation is not None:
+                def sigmas(first: float, size: int = rows.stop - rows.start) -> Iterator[float]:
+                    for sigma in np.geomspace(first, _LAST_SIGMA, steps).tolist():
+                        yield sigma
                         bar.update(size)
 
-            results.append(self._fit(chunk, distillation, sigmas))
-            if bar is not None and distillation is None:
-                bar.update(chunk.count * steps)
-        if bar is not None:
-            bar.close()
+                results.append(self._fit(given.take(rows), distillation, sigmas))
+                bar.update(rows.stop * steps - bar.n)
         output = self._finish((surfaces for surfaces, _ in results), given.count)
         self._report(output, given, [camera for _, camera in results if camera is not None])
         return output

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from diffsurf.errors import InputError
+from diffsurf.motion import Motion
 from diffsurf.pipelines import inputs, posing
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.humanoid import Humanoid
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import Targets
 from diffsurf.pipelines.sampling import make_denoiser, run_scheduler
@@ -22,7 +25,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
     @torch.inference_mode()
     def __call__(
         self,
-        joints: Mapping[str, ArrayLike],
+        joints: Mapping[str, ArrayLike] | Motion,
         *,
         tolerance: Tolerance = None,
         up: ArrayLike | None = None,
@@ -39,7 +42,8 @@ class DiffSurfPosePipeline(SurfacePipeline):
         Joints that no plausible body can reach are missed, and `misses` says by how much.
 
         Args:
-            joints: positions in metres by name, each (3,) or (B, 3).
+            joints: positions in metres by name, each (3,) or (B, 3). Or a `Motion`: of a rig's, only the
+                bone directions are kept.
             tolerance: the error of the positions along each axis, in metres: one number, or one for each
                 name. The default, 10 mm for a person, suits real measurements. At 0 the joints are met.
             up: the direction opposite to gravity, if known. It helps when joints are few.
@@ -52,7 +56,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
                 samples runs the sampler from zero noise.
         """
         guidance_scale = inputs.number("guidance_scale", guidance_scale, 0, 20)
-        targets = read_targets(self.transformer, "joints", joints, tolerance, up, self._body(body))
+        targets = self._read(joints, tolerance, up, self._body(body))
         self._check_height(height)
         if height is not None:
             free = posing.steady_pose(self.transformer, targets).attributes.body
@@ -86,7 +90,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
     @torch.inference_mode()
     def vary_body(
         self,
-        joints: Mapping[str, ArrayLike],
+        joints: Mapping[str, ArrayLike] | Motion,
         num_bodies: int = 8,
         *,
         tolerance: Tolerance = None,
@@ -99,7 +103,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
         The paper's two steps: generate skeletons, then give the pose their segment lengths and condition on it.
         """
         transformer, steps = self.transformer, self._steps(num_inference_steps)
-        targets = read_targets(transformer, "joints", joints, tolerance)
+        targets = self._read(joints, tolerance)
         poses, num_bodies = len(targets.joints), inputs.count("num_bodies", num_bodies)
         inputs.count("num_bodies x poses", num_bodies * poses)
         self._check_height(height)
@@ -119,6 +123,20 @@ class DiffSurfPosePipeline(SurfacePipeline):
         if codes is None:  # with no code to say who it is, the noise has to
             return self._sample_poses(targets, noise.repeat(poses, 1, 1), steps, 0.0, generator)
         return self._finish([posing.steady_pose(transformer, targets)], len(resized))
+
+    def _read(
+        self,
+        joints: Mapping[str, ArrayLike] | Motion,
+        tolerance: Tolerance,
+        up: ArrayLike | None = None,
+        body: Tensor | None = None,
+    ) -> Targets:
+        if isinstance(joints, Motion):
+            if joints.from_rig:
+                humanoid = Humanoid(self.transformer, self._needs_rig("a rig's pose"))
+                return humanoid.targets_of_rig(joints, None if body is None else body[0])
+            joints = {name: track for name, track in joints.joints.items() if np.isfinite(track).all()}
+        return read_targets(self.transformer, "joints", joints, tolerance, up, body)
 
     def _sample_poses(
         self,
