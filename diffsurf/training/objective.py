@@ -11,7 +11,7 @@ from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 from diffsurf.training.data import Examples
 from diffsurf.training.tasks import GROUP_SIZE, Tasks
 
-_WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15}
+_WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15, "joints": 0.8}
 # Errors far above this, from capture faults and badly found frames, count only logarithmically.
 _OUTLIER = 4.0
 _UNLABELLED = 0.6
@@ -100,6 +100,9 @@ class Objective:
         if len(self.bones):
             guess, true = (transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth))
             errors["bones"] = _stretch(guess, true, self.bones, steady)
+            # Plain distance favours the likeliest pose, where its square would split the difference.
+            distance = 100 * ((guess - true).square().sum(-1) + 1e-5).sqrt().mean(1)
+            errors["joints"] = torch.where(steady, distance.square(), 1.0)
         return errors
 
 

@@ -15,7 +15,7 @@ from diffsurf.training.data import Template
 GROUP_SIZE = 8
 
 _FREE, _TOGETHER, _INDEPENDENT, _GIVEN = range(4)
-_SHARES = torch.tensor([0.34, 0.03, 0.02, 0.61])
+_SHARES = torch.tensor([0.31, 0.02, 0.01, 0.66])
 
 
 class Tasks(NamedTuple):
@@ -45,11 +45,11 @@ class TaskSampler:
         kind = kind if count else torch.full_like(kind, _FREE)
         given = kind == _GIVEN
         sigma = self._level(uniform())
-        sigma[chance(torch.where(given, 0.45, 0.01))] = schedule.PURE_NOISE
+        sigma[chance(torch.where(given, 0.68, 0.01))] = schedule.PURE_NOISE
 
         usual = self.subsets[torch.multinomial(self.subset_shares, groups, replacement=True, generator=generator)]
-        usual = usual ^ (chance(0.2, 1) & chance(0.1, count))
-        present = torch.where(chance(0.8, 1), usual, chance(0.1 + 0.9 * uniform(1), count))
+        usual = usual ^ (chance(0.15, 1) & chance(0.1, count))
+        present = torch.where(chance(0.85, 1), usual, chance(0.1 + 0.9 * uniform(1), count))
         tolerance = 0.003 * torch.exp(uniform(1) * math.log(0.05 / 0.003))
         per_joint = torch.exp(0.9 * torch.randn(groups, count, generator=generator) * chance(0.3, 1))
         tolerance = torch.where(chance(0.45, 1), EXACT, (tolerance * per_joint).clamp(min=EXACT))
@@ -57,8 +57,8 @@ class TaskSampler:
         joints = torch.where(present & given[:, None], tolerance, ABSENT)
         joints[kind == _TOGETHER] = sigma[kind == _TOGETHER, None]
         joints[kind == _INDEPENDENT] = self._level(uniform(1))[kind == _INDEPENDENT]
-        up = given & chance(torch.where(present.sum(1) > 3, 0.25, 0.8))
-        body = chance(torch.where(given, 0.35, 0.1))
+        up = given & chance(torch.where(present.sum(1) > 3, 0.2, 0.8))
+        body = chance(torch.where(given, 0.3, 0.25))
         return Tasks(sigma, self.layout.join_sigmas(joints, up, body), given)
 
     def _level(self, uniform: Tensor) -> Tensor:

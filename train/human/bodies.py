@@ -77,7 +77,7 @@ def build_bodies() -> dict[str, Any]:
     generator = torch.Generator().manual_seed(0)
     bodies = []
     for _ in range(NUM_BODIES // 100):
-        output = model(**_random_people(100, generator))
+        output = model(**random_people(100, generator))
         vertices, heads = output["rest_vertices"] @ _Y_UP.T, output["rest_bone_heads"] @ _Y_UP.T
         heads = (heads + heads[:, opposite_bones] * _MIRROR) / 2
         marks = dict(zip(keypoints.labels, (keypoints.regression_weights @ vertices).unbind(1), strict=True))
@@ -87,7 +87,7 @@ def build_bodies() -> dict[str, Any]:
         bodies.append(torch.cat([vertices, joints, heads], dim=1) - joints[:, :1])
 
     sizes = [len(template), len(JOINT_NAMES), len(names)]
-    shapes, codes = _principal_shapes(torch.cat(bodies), sizes)
+    shapes, codes = principal_shapes(torch.cat(bodies), BODY_SIZE)
     vertices, joints, heads = shapes.split(sizes, dim=1)
     curl = chain_rotations(_relaxed_hands(names, heads[0]), parents)
     curled_heads = pose_heads(curl, heads, parents)
@@ -112,7 +112,7 @@ def _opposite(name: str) -> str:
     return name
 
 
-def _random_people(count: int, generator: torch.Generator) -> dict[str, dict[str, Tensor]]:
+def random_people(count: int, generator: torch.Generator) -> dict[str, dict[str, Tensor]]:
     def uniform(low: float = 0.0, high: float = 1.0) -> Tensor:
         return low + (high - low) * torch.rand(count, generator=generator)
 
@@ -153,14 +153,14 @@ def _place_joints(heads: dict[str, Tensor], marks: dict[str, Tensor]) -> Tensor:
     return torch.stack([(places[name] + places[_opposite(name)] * _MIRROR) / 2 for name in JOINT_NAMES], dim=1)
 
 
-def _principal_shapes(bodies: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:
+def principal_shapes(bodies: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """The mean and the main directions of (B, P, 3) bodies, and each body's code in standard deviations."""
     mean = bodies.mean(0, keepdim=True)
     centred = (bodies - mean).flatten(1)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        codes = torch.svd_lowrank(centred, q=2 * BODY_SIZE, niter=4)[0][:, :BODY_SIZE] * len(bodies) ** 0.5
-    return torch.cat([mean, (codes.T @ centred / len(bodies)).view(BODY_SIZE, sum(sizes), 3)]), codes
+        codes = torch.svd_lowrank(centred, q=2 * size, niter=4)[0][:, :size] * len(bodies) ** 0.5
+    return torch.cat([mean, (codes.T @ centred / len(bodies)).view(size, -1, 3)]), codes
 
 
 def _relaxed_hands(names: list[str], heads: Tensor) -> Tensor:

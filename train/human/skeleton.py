@@ -50,9 +50,9 @@ _FACE = ("nose", *both_sides("eye", "ear"))
 COCO_JOINTS = (*_FACE, *LIMB_JOINTS)
 
 JOINT_SUBSETS = {
-    JOINT_NAMES: 1.5,
-    THIRTEEN_JOINTS: 2.5,
-    FIVE_POINTS: 3.0,
+    JOINT_NAMES: 1.2,
+    THIRTEEN_JOINTS: 4.0,
+    FIVE_POINTS: 6.0,
     LIMB_JOINTS: 0.5,
     COCO_JOINTS: 1.0,
     (*COCO_JOINTS, *both_sides("heel", "toe")): 0.7,  # OpenPose, Halpe

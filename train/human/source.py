@@ -20,7 +20,7 @@ _NEAR_REPEAT = 0.02  # metres, root mean square over the joints
 
 
 class HumanSource:
-    """The training split favours rare poses. The others hold each distinct pose equally often."""
+    """The training split drops near repeats and favours rare poses. The others hold every captured frame."""
 
     def __init__(self, motion: Path, split: Split) -> None:
         family = cached(bodies.build_bodies, Path(bodies.__file__), Path(skeleton.__file__))
@@ -50,10 +50,12 @@ class HumanSource:
 
         subjects = itertools.groupby(read_clips(motion, split), key=lambda clip: clip.subject)
         poses = torch.cat([self.retargeter.retarget(list(clips)) for _, clips in subjects])
-        poses = poses[_distinct(self._describe(poses))]
-        weights = _rarity(self._describe(poses)) if split == "train" else torch.ones(len(poses))
-        # Swimmers and tumblers are rare too, but nobody who asks for people wants more of them.
-        weights = torch.where(poses[:, 0, 1, 1] < 0.4, weights.clamp(max=1), weights)
+        weights = torch.ones(len(poses))
+        if split == "train":
+            poses = poses[_distinct(self._describe(poses))]
+            weights = _rarity(self._describe(poses))
+            # Swimmers and tumblers are rare too, but nobody who asks for people wants more of them.
+            weights = torch.where(poses[:, 0, 1, 1] < 0.4, weights.clamp(max=1), weights)
         self.local_poses = self.retargeter.to_local(torch.cat([poses, mirror(poses)]))
         self.cumulative = weights.double().repeat(2).cumsum(0) / (2 * weights.double().sum())
 
