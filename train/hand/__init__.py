@@ -1,0 +1,1 @@
+"""A right hand from Anny, in poses fitted to hand-tracker recordings."""
