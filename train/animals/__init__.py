@@ -1,0 +1,1 @@
+"""Dogs and other mammals, from rigged and animated glTF models."""
