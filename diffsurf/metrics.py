@@ -32,7 +32,7 @@ def procrustes_distance(points: Tensor, truth: Tensor) -> float:
 def limbs(joints: Tensor, names: Sequence[str], parents: Sequence[int]) -> Tensor:
     """The (2, L, 2) ends of the left and the right limbs, judged from (B, J, 3) examples."""
     lengths = (joints - joints[:, list(parents)]).norm(dim=-1).mean(0)
-    left = [joint for joint, name in enumerate(names) if name.startswith("left_")]
+    left = [joint for joint, name in enumerate(names) if name.startswith("left_") and f"right_{name[5:]}" in names]
     left = [joint for joint in left if lengths[joint] >= _LIMB_SHARE * lengths[left].max()]
     right = [names.index(names[joint].replace("left_", "right_", 1)) for joint in left]
     return torch.tensor([[(parents[joint], joint) for joint in side] for side in (left, right)]).view(2, -1, 2).long()

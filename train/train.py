@@ -1,4 +1,4 @@
-"""Train a DiffSurf pipeline: `accelerate launch train/train.py [RECIPE] [OPTIONS]`."""
+"""Train a DiffSurf pipeline: `accelerate launch train/train.py [RECIPE | --data FOLDER] [OPTIONS]`."""
 
 import sys
 from pathlib import Path
@@ -7,22 +7,36 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import tyro
+from accelerate import PartialState
 
 from diffsurf.errors import InputError
 from diffsurf.training.loop import train
+from train.folder.options import FolderRecipe
+from train.folder.planning import plan
 from train.recipes import RECIPES, build_sources
 
 
-def main() -> None:
-    arguments = sys.argv[1:]
+def run(arguments: list[str]) -> None:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
-        arguments = ["toy", *arguments]
+        has_data = any(argument.partition("=")[0] == "--data" for argument in arguments)
+        arguments = ["folder" if has_data else "toy", *arguments]
     recipe = tyro.extras.overridable_config_cli(RECIPES, args=arguments)
-    try:
+    if not isinstance(recipe, FolderRecipe):
         train(recipe, *build_sources(recipe))
-    except InputError as error:
-        sys.exit(f"error: {error}")
+        return
+    suited, source, validation, summary = plan(recipe)
+    # Read again, so that options override what was chosen from the data.
+    recipe = tyro.cli(FolderRecipe, default=suited, args=arguments[1:])
+    model = recipe.architecture
+    PartialState().print(
+        f"{summary}\n{model.num_vertices} coarse vertices in {model.num_patches} patches, rank {model.rank}, "
+        f"noise unit {model.unit:g}, {model.num_layers} layers of width {model.width}. Training into {recipe.output}."
+    )
+    train(recipe, source, validation)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        run(sys.argv[1:])
+    except InputError as error:
+        sys.exit(f"error: {error}")

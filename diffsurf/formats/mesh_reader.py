@@ -2,7 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,15 @@ _MOST_BYTES = 2**30
 def read_vertices(path: str | Path) -> np.ndarray:
     """The (B, V, 3) float32 vertices in an OBJ, PLY, GLB, NPZ or NPY file. Raises `InputError` if bad."""
     path = Path(path)
-    try:
+    with reading(path):
         return _checked(_read(path))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns any failure in the block into an `InputError` that names the file."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
     except OSError as error:

@@ -11,6 +11,7 @@ import torch
 
 from diffsurf import __version__
 from diffsurf.errors import InputError
+from diffsurf.formats.mesh_reader import reading
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.training.recipe import Recipe
 
@@ -29,7 +30,8 @@ class RunFolder:
     def load_checkpoint(self) -> dict[str, Any] | None:
         if not self.checkpoint.exists():
             return None
-        checkpoint = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+        with reading(self.checkpoint):
+            checkpoint = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
         if checkpoint["version"] > CHECKPOINT_VERSION:
             raise InputError(f"{self.checkpoint} is from a newer release: upgrade diffsurf")
         for key in _FIXED_ON_RESUME:
@@ -38,6 +40,8 @@ class RunFolder:
         return checkpoint
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
+        for left_by_a_killed_run in self.path.glob(f".{self.checkpoint.name}.*"):
+            left_by_a_killed_run.unlink()
         save_atomically({"version": CHECKPOINT_VERSION, "recipe": self.recipe, **state}, self.checkpoint)
 
     def picture(self, step: int) -> Path:
@@ -55,8 +59,13 @@ class RunFolder:
         pipeline.save_pretrained(partial)
         record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
         (partial / self.recipe["component"] / "training.json").write_text(json.dumps(record, indent=2) + "\n")
-        shutil.rmtree(folder, ignore_errors=True)
+        # Deleting takes many steps and renaming one, so no half-deleted pipeline is ever under the real name.
+        old = folder.with_name(f".{folder.name}.old")
+        shutil.rmtree(old, ignore_errors=True)
+        if folder.exists():
+            folder.replace(old)
         partial.replace(folder)
+        shutil.rmtree(old, ignore_errors=True)
 
 
 def save_atomically(state: dict[str, Any], path: Path) -> None:

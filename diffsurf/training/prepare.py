@@ -8,6 +8,7 @@ import torch
 from diffusers.schedulers.scheduling_dpmsolver_multistep import DPMSolverMultistepScheduler
 from torch import Tensor
 
+from diffsurf import metrics
 from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.partition import farthest_points, patch_order
@@ -23,6 +24,7 @@ from diffsurf.training.data import Examples, RestShapes, SurfaceSource
 from diffsurf.training.recipe import Architecture, Recipe
 
 _DENSE_EXAMPLES = 600
+_LEAST_MOTION = 0.12  # the vertices' spread over the shape's radius
 # Roughly how far a frame found from a few joints is off: radians, and model units.
 _FRAME_ERROR = (0.08, 0.015)
 
@@ -45,6 +47,12 @@ def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipelin
     generator = torch.Generator().manual_seed(recipe.seed)
     template, architecture = source.template, recipe.architecture
     meshes, attributes, _ = source.draw(_DENSE_EXAMPLES, generator)
+    if architecture.num_vertices > meshes.shape[1] or architecture.rank > architecture.num_vertices * meshes.shape[2]:
+        raise InputError(
+            f"--architecture.num-vertices must be at most the meshes' {meshes.shape[1]}, "
+            "and --architecture.rank at most the number of their coordinates"
+        )
+    meshes = _with_plain_motion(meshes)
     coarse_ids = _choose_coarse_vertices(meshes[:48], template.faces, architecture)
 
     transformer = DiffSurfTransformer(
@@ -76,6 +84,13 @@ def draw_for(
     return Examples(vertices, Attributes(joints, up[:, : int(layout.has_up)], body[:, : layout.body_size]), labels)
 
 
+def _with_plain_motion(meshes: Tensor) -> Tensor:
+    """Magnify slight motion, such as a face's, which the shape's bulk would hide from fits that go by distance."""
+    mean = meshes.mean(0)
+    gain = _LEAST_MOTION * float(mean.var(0).sum().sqrt()) / metrics.spread(meshes)
+    return meshes if gain <= 1 else torch.lerp(mean, meshes, gain)
+
+
 def _choose_coarse_vertices(meshes: Tensor, faces: Tensor, architecture: Architecture) -> Tensor:
     """Vertices that cover all motions, denser where the mesh is, in the order of their patches."""
     tracks = meshes.transpose(0, 1).flatten(1)
@@ -97,7 +112,7 @@ def _fit_gaussian(
         size = rows.stop - rows.start
         coarse, attributes, _ = draw_for(transformer.layout, source, size, generator, ids)
         # Conditioned surfaces are modelled in the frame found for their joints, so the basis must span its errors.
-        turn, shift = torch.randn(2, size, 3, generator=generator)
+        turn, shift = torch.randn(2, size, 3, generator=generator) * (transformer.layout.num_joints > 0)
         frame = Frame(roma.rotvec_to_rotmat(turn * _FRAME_ERROR[0]), shift * _FRAME_ERROR[1] * transformer.config.unit)
         vertices.append(transformer.encode_vertices(frame.apply(coarse)).flatten(1))
         conditions.append(transformer.encode_attributes(attributes.moved(frame)))
