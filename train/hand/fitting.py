@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from train.hand.kinematics import BEND, END_BEND, MIDDLE_BEND, MIDDLE_SPREAD, TWIST, Kinematics, within_limits
+from train.hand.kinematics import BEND, END_BEND, MIDDLE_BEND, MIDDLE_SPREAD, SPREAD, TWIST, Kinematics, within_limits
 from train.hand.recordings import Recordings
 from train.hand.skeleton import JOINT_NAMES
 
@@ -69,18 +69,25 @@ class Fitter:
     def fit(self, recordings: Recordings) -> Tensor:
         """Angles that follow bone directions, since trackers' bone lengths are unsteady."""
         tracked = self._in_palm_frame(recordings)
-        directions, gaps = _directions(tracked), _thumb_gaps(tracked)
+        palm = torch.eye(3)[:2]
+        directions = torch.cat([_directions(tracked).flatten(1, 2), palm.expand(len(tracked), -1, -1)], dim=1)
+        gaps = _thumb_gaps(tracked)
         # Directions alone would part a thumb from the fingertip that it touches on other proportions.
         touching = ((0.045 - gaps) / 0.02).clamp(0, 1)
         # Trackers disagree most on where the thumb starts.
-        trust = torch.ones(5, 3).index_put((torch.tensor(0), torch.tensor(0)), torch.tensor(0.3))
+        trust = torch.tensor([0.3] + [1.0] * 16)
 
         def cost(angles: Tensor, progress: float) -> Tensor:
             joints = self.posed(angles)
-            misses = ((_directions(joints) - directions).square().sum(-1) * trust).sum()
+            # A few noisy landmarks give the palm's frame, so the fingers have a say in it too.
+            own = torch.cat([_directions(joints).flatten(1, 2), palm.expand(len(joints), -1, -1)], dim=1)
+            turn = roma.rigid_vectors_registration(directions, own.detach())
+            misses = ((own - directions @ turn.mT).square().sum(-1) * trust).sum()
             contact = (touching * (_thumb_gaps(joints) - gaps.clamp(0.008)).square()).sum()
             uncoupled = angles[:, 1:, END_BEND] - 0.6 * angles[:, 1:, MIDDLE_BEND]
             strain = 0.3 * angles[..., [TWIST, MIDDLE_SPREAD]].square().sum() + 0.3 * uncoupled.square().sum()
+            # Fingers fan out and close, and do not all lean one way.
+            strain = strain + 15 * (angles[:, 1:, SPREAD].mean(1) - 0.05).square().sum()
             return misses + 2e3 * contact + strain + 1e4 * progress**2 * self.overlaps(joints).square().sum()
 
         start = torch.zeros(len(tracked), 5, 6)

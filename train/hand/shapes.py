@@ -20,8 +20,8 @@ _NUM_HANDS = 400
 _STUMP = 0.028  # metres
 _THUMB_THICKENING = 0.22  # Anny's thumb is no thicker than its fingers
 _CHANGES = {
-    "r-hand-scale-incr": (-0.25, 0.2),
-    "r-hand-fingers-length-incr": (0.0, 0.3),
+    "r-hand-scale-incr": (-0.25, 0.05),
+    "r-hand-fingers-length-incr": (0.0, 0.18),
     "r-hand-fingers-diameter-incr": (0.3, 0.25),
     "r-hand-fingers-distance-incr": (0.0, 0.3),
     "measure-wrist-circ-incr": (0.0, 0.25),
@@ -139,8 +139,8 @@ def _vary_fingers(
 ) -> tuple[Tensor, Tensor]:
     """Stretch whole fingers and like bones across fingers: Anny's sliders move all fingers together."""
     count = len(joints)
-    by_finger = torch.tensor([0.05, 0.03, 0.02, 0.03, 0.05])[:, None] * torch.randn(count, 5, 1, generator=generator)
-    by_level = torch.tensor([0.03, 0.07, 0.05, 0.06]) * torch.randn(count, 1, 4, generator=generator)
+    by_finger = torch.tensor([0.04, 0.02, 0.015, 0.02, 0.04])[:, None] * torch.randn(count, 5, 1, generator=generator)
+    by_level = torch.tensor([0.015, 0.04, 0.035, 0.04]) * torch.randn(count, 1, 4, generator=generator)
     growth = torch.nn.functional.pad((by_finger * torch.tensor([0, 1, 1, 1]) + by_level).flatten(1), (1, 0))
     segments = joints - joints[:, [max(parent, 0) for parent in JOINT_PARENTS]]
     moved = joints + ancestry(JOINT_PARENTS) @ (growth[..., None] * segments)

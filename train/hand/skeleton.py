@@ -18,8 +18,8 @@ JOINT_BONES = tuple(BONE_JOINTS.index(joint - (name in TIPS)) for joint, name in
 
 WRIST_AND_TIPS = ("wrist", *TIPS)
 JOINT_SUBSETS = {
-    JOINT_NAMES: 4.0,
-    WRIST_AND_TIPS: 5.0,
+    JOINT_NAMES: 2.5,
+    WRIST_AND_TIPS: 6.5,
     BONE_NAMES: 0.5,  # a rig without end bones
     JOINT_NAMES[1:]: 0.3,  # a tracker that reports the palm's centre in place of the wrist
     ("wrist", "thumb_tip", "index_tip"): 0.2,

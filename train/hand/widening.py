@@ -7,8 +7,8 @@ from train.hand.fitting import Fitter
 from train.hand.gestures import GESTURES, NO_GESTURE, gestures_of
 from train.hand.kinematics import within_limits
 
-_GESTURE_SHARE = 0.3
-_JITTER = torch.tensor([0.05, 0.08, 0.03, 0.03, 0.08, 0.1])
+_GESTURE_SHARE = 0.24
+_JITTER = torch.tensor([0.04, 0.07, 0.02, 0.03, 0.08, 0.08])
 
 
 def widen(fitter: Fitter, angles: Tensor, weights: Tensor, count: int, generator: torch.Generator) -> Tensor:
@@ -22,10 +22,10 @@ def widen(fitter: Fitter, angles: Tensor, weights: Tensor, count: int, generator
 
     size = round(count * (1 - _GESTURE_SHARE))
     free = torch.lerp(pick(size), pick(size), 0.5 * uniform(size, 1) ** 2)
+    swapped = (uniform(size, 5) < 0.3) & (uniform(size, 1) < 0.8)
     # The ring finger shares tendons with its neighbours, so it is swapped only along with one of them.
-    swapped = (uniform(size, 5) < 0.3) & (uniform(size, 1) < 0.45)
-    swapped[:, 3] = torch.where(uniform(size) < 0.5, swapped[:, 2], swapped[:, 4])
-    poses = [torch.lerp(free, pick(size), swapped * uniform(size, 1).sqrt())]
+    swapped[:, 3] = torch.where(uniform(size) < 0.5, swapped[:, 2], swapped[:, 4]) & (uniform(size) < 0.7)
+    poses = [torch.lerp(free, pick(size), swapped * uniform(size, 1) ** 0.3)]
 
     gestures, size = gestures_of(fitter.posed(angles)), round(count * _GESTURE_SHARE / len(GESTURES))
     for gesture in gestures[gestures != NO_GESTURE].unique():
