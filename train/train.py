@@ -7,7 +7,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import tyro
-from accelerate import PartialState
 
 from diffsurf.errors import InputError
 from diffsurf.training.loop import train
@@ -28,11 +27,11 @@ def run(arguments: list[str]) -> None:
     # Read again, so that options override what was chosen from the data.
     recipe = tyro.cli(FolderRecipe, default=suited, args=arguments[1:])
     model = recipe.architecture
-    PartialState().print(
-        f"{summary}\n{model.num_vertices} coarse vertices in {model.num_patches} patches, rank {model.rank}, "
+    summary += (
+        f"\n{model.num_vertices} coarse vertices in {model.num_patches} patches, rank {model.rank}, "
         f"noise unit {model.unit:g}, {model.num_layers} layers of width {model.width}. Training into {recipe.output}."
     )
-    train(recipe, source, validation)
+    train(recipe, source, validation, summary)
 
 
 if __name__ == "__main__":

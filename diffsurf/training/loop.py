@@ -35,13 +35,16 @@ class Progress:
         return max(self.step / (recipe.steps or np.inf), self.seconds / 60 / (recipe.minutes or np.inf))
 
 
-def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource) -> None:
+def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource, summary: str = "") -> None:
     """Train into `recipe.output`, going on from the checkpoint there if it has one."""
     _check(recipe)
     bfloat16 = has_fast_bfloat16(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-    accelerator = Accelerator(mixed_precision="bf16" if bfloat16 else "no")
+    # Unless told that there is only the CPU, accelerate leaves several processes unaware of each other.
+    accelerator = Accelerator(cpu=not torch.accelerator.is_available(), mixed_precision="bf16" if bfloat16 else "no")
     run = RunFolder(recipe)
     checkpoint = run.load_checkpoint()
+    if summary:
+        accelerator.print(summary)
     if accelerator.is_main_process and checkpoint is None:
         torch.manual_seed(recipe.seed)
         run.save_pipeline(starting_pipeline(recipe, source), run.start)

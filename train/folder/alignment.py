@@ -32,6 +32,7 @@ def to_each_other(sample: Tensor) -> Aligner:
         aligned = frames(sample).apply(sample)
         reference, motion = aligned.mean(0), aligned.var(0).sum(1)
         weights = 1 / (motion / motion.mean().clamp(min=1e-20) + 0.05)
+    reference = frames(sample[:1]).inverse().apply(reference[None])[0]
 
     def aligner(vertices: Tensor, joints: Tensor) -> Examples:
         frame = frames(vertices)

@@ -16,7 +16,7 @@ from torch import Tensor
 from diffsurf.geometry.rotations import frame_from
 
 # A blend is dropped if stitching bends its edges by more than this share, as happens when parts disagree.
-_MOST_STRAIN = 0.15
+_MOST_STRAIN = 0.05
 _ATTEMPTS = 3
 _BATCH = 16
 
