@@ -64,11 +64,13 @@ class Character:
         """(n, K, 3) the bones' heads in the world."""
         return _apply(self._transforms(frames), self.bone_heads)
 
+    def joints(self, frames: slice | np.ndarray = _EVERY_FRAME) -> np.ndarray:
+        """(n, J, 3) the landmarks in the world."""
+        return _apply(self._transforms(frames)[:, self.joint_bones], self.rest.joints[0])
+
     def surfaces(self, frames: slice | np.ndarray = _EVERY_FRAME) -> Surfaces:
         """The posed meshes and their landmarks."""
-        transforms = self._transforms(frames)
-        joints = _apply(transforms[:, self.joint_bones], self.rest.joints[0])
-        return self.rest.with_points(self._skin(transforms), joints)
+        return self.rest.with_points(self.vertices(frames), self.joints(frames))
 
     def _transforms(self, frames: slice | np.ndarray) -> np.ndarray:
         """(n, K, 3, 4) the affine map from rest to posed, for each bone."""

@@ -10,3 +10,18 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("third-party test data is not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def human():
+    from diffsurf import DiffSurfPipeline
+
+    return DiffSurfPipeline.from_pretrained("human")
+
+
+@pytest.fixture(scope="session")
+def people(human):
+    """Generated people, which stand in for users' meshes and joints."""
+    from tests.support import seeded
+
+    return human(48, generator=seeded())

@@ -53,7 +53,7 @@ def fit_weak_perspective(points: Tensor, pixels: Tensor, weights: Tensor) -> Ten
     centre, middle = (points * weights).sum(-2, keepdim=True), (pixels * weights).sum(-2, keepdim=True)
     points, pixels = points - centre, pixels - middle
     scatter = (points * weights).mT @ points
-    ridge = 1e-3 * scatter.diagonal(dim1=-2, dim2=-1).sum(-1)[..., None, None] * torch.eye(3).to(scatter)
+    ridge = 1e-5 * scatter.diagonal(dim1=-2, dim2=-1).sum(-1)[..., None, None] * torch.eye(3).to(scatter)
     rows = torch.linalg.solve(scatter + ridge, (points * weights).mT @ pixels).mT
     for _ in range(12):
         left, _, right = torch.linalg.svd(rows, full_matrices=False)

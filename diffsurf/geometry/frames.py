@@ -12,7 +12,7 @@ from diffsurf.geometry.rotations import rotate
 
 # Settles rotations that the points leave open, and is too weak to disturb the others.
 _PULL_TO_IDENTITY = 1e-4
-_LONGEST_STEP = 0.6  # radians
+_CONVERGED = 1e-3  # radians
 
 
 class Frame(NamedTuple):
@@ -81,9 +81,9 @@ def most_likely_frame(
     pull = normal[:, :9, 9] + _PULL_TO_IDENTITY * torch.eye(3).to(normal).flatten()
 
     starts = cube_rotations().to(normal)[: None if search else 1].expand(batch, -1, 3, 3)
-    candidates, costs = _descend(normal[:, :9, :9], pull, starts, iterations=6)
+    candidates, costs = _descend(normal[:, :9, :9], pull, starts, iterations=4)
     best = candidates[torch.arange(batch), costs.argmin(1)].unsqueeze(1)
-    rotation = _descend(normal[:, :9, :9], pull, best, iterations=4)[0][:, 0]
+    rotation = _descend(normal[:, :9, :9], pull, best, iterations=8)[0][:, 0]
     shift = shift.flatten(0, 1)
     translation = shift[..., 9] - rotate(shift[..., :9], rotation.flatten(1))
     return Frame(rotation.to(dtype), translation.to(dtype))
@@ -92,14 +92,19 @@ def most_likely_frame(
 def _descend(quadratic: Tensor, linear: Tensor, rotations: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
     """Gauss-Newton on `r' quadratic r / 2 - linear' r` over the entries `r` of (B, S, 3, 3) rotations."""
     identity = torch.eye(3).to(quadratic)
-    generators = torch.linalg.cross(identity[:, None], identity[None]).mT  # (3, 3, 3): axis k's cross matrix
-    linear = linear.unsqueeze(1)
+    to_cross = torch.linalg.cross(identity[:, None], identity[None]).mT.contiguous()  # axis k's cross matrix
+    to_tangents = torch.kron(to_cross.view(9, 3), identity).T
+    linear, damping = linear.unsqueeze(1), 2 * _PULL_TO_IDENTITY * identity
     for _ in range(iterations):
-        tangents = torch.einsum("kij,bsjl->bskil", generators, rotations).flatten(-2)
-        gradient = rotate(tangents, rotations.flatten(-2) @ quadratic - linear)
-        curvature = (tangents.flatten(1, 2) @ quadratic).view_as(tangents) @ tangents.mT
-        step = -torch.linalg.solve(curvature + 2 * _PULL_TO_IDENTITY * identity, gradient)
-        step = step * (_LONGEST_STEP / step.norm(dim=-1, keepdim=True).clamp(min=_LONGEST_STEP))
-        rotations = roma.rotvec_to_rotmat(step) @ rotations
+        entries = rotations.flatten(-2)
+        tangents = (entries @ to_tangents).unflatten(-1, (3, 9))
+        curvature = (tangents.flatten(1, 2) @ quadratic).view_as(tangents) @ tangents.mT + damping
+        step = torch.linalg.solve_ex(curvature, rotate(tangents, linear - entries @ quadratic)).result
+        # The Cayley map agrees with the exponential on short steps, never passes a half turn, and is cheaper.
+        cross, squared = (step @ to_cross.view(3, 9)).view_as(rotations), step.square().sum(-1)[..., None, None]
+        turned = cross @ rotations
+        rotations = rotations + (turned + cross @ turned / 2) / (1 + squared / 4)
+        if squared.max() < _CONVERGED**2:
+            break
     entries = rotations.flatten(-2)
     return rotations, (entries * (entries @ quadratic / 2 - linear)).sum(-1)

@@ -8,15 +8,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import median_filter
 
-_MAD_TO_SIGMA = 1.4826
 _WINDOW_SECONDS = 1.6
 _SMOOTHNESS_GRID = np.concatenate([[0], np.geomspace(1e-2, 1e10, 37)])
-
-
-def quiet_median(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
-    """The median of what is not NaN, and NaN where all is."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmedian(values, axis=axis)
 
 
 def interpolate(tracks: np.ndarray) -> np.ndarray:
@@ -48,7 +41,8 @@ def wobble(tracks: np.ndarray, rigid_pairs: Sequence[tuple[int, int]]) -> float:
     """The error along one axis that would explain how much rigid bones change length. NaN with no such bone."""
     starts, ends = np.array(rigid_pairs, int).reshape(-1, 2).T
     lengths = np.linalg.norm(tracks[:, starts] - tracks[:, ends], axis=-1)
-    return float(_MAD_TO_SIGMA * quiet_median(np.abs(lengths - quiet_median(lengths, 0))) / 2**0.5)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a bone that is never seen
+        return _deviation(lengths - np.nanmedian(lengths, axis=0)) / 2**0.5
 
 
 def jitter(tracks: np.ndarray, rigid_pairs: Sequence[tuple[int, int]]) -> np.ndarray:
@@ -56,8 +50,14 @@ def jitter(tracks: np.ndarray, rigid_pairs: Sequence[tuple[int, int]]) -> np.nda
 
     Quick motion at a low frame rate looks like noise too, but leaves bones at their length.
     """
-    roughness = _MAD_TO_SIGMA * quiet_median(np.abs(np.diff(tracks, 4, axis=0)), (0, 2)) / 70**0.5
-    return np.nan_to_num(np.fmin(np.nan_to_num(roughness), 1.25 * wobble(tracks, rigid_pairs)))
+    roughness = np.array([_deviation(np.diff(track, 4, axis=0)) for track in tracks.swapaxes(0, 1)]) / 70**0.5
+    return np.fmin(np.nan_to_num(roughness), 1.5 * wobble(tracks, rigid_pairs))
+
+
+def _deviation(errors: np.ndarray) -> float:
+    """The root mean square, in which a few wild values, such as those of a cut, count for little."""
+    sizes = np.abs(errors[np.isfinite(errors)])
+    return float(np.sqrt(np.square(sizes.clip(max=np.quantile(sizes, 0.96))).mean()) * 1.035) if sizes.size else np.nan
 
 
 def denoise(tracks: np.ndarray, noise: np.ndarray, fps: float) -> np.ndarray:

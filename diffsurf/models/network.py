@@ -75,12 +75,17 @@ class Block(nn.Module):
 
 def _attend(heads: Tensor) -> Tensor:
     """Queries, keys and values (B, T, 3, heads, D) to (B, T, heads, D)."""
-    if torch.compiler.is_compiling() and heads.shape[1] <= 16:
-        # Fused by the compiler, plain sums train several times faster than a kernel made for long sequences.
+    scale, few_tokens = heads.shape[-1] ** -0.5, heads.shape[1] <= 16
+    # PyTorch's attention kernel is made for long sequences. On a few tokens, plain products beat it in all but
+    # the smallest batches, and plain sums beat those once the compiler has fused them.
+    if few_tokens and torch.compiler.is_compiling():
         query, key, value = heads.unbind(2)
-        weights = ((query[:, :, None] * key[:, None]).sum(-1) * heads.shape[-1] ** -0.5).softmax(2)
+        weights = ((query[:, :, None] * key[:, None]).sum(-1) * scale).softmax(2)
         return (weights[..., None] * value[:, None]).sum(2)
-    return functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4)).transpose(1, 2)
+    query, key, value = heads.permute(2, 0, 3, 1, 4)
+    if few_tokens and len(heads) > 8:
+        return ((query @ key.mT * scale).softmax(-1) @ value).transpose(1, 2)
+    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2)
 
 
 def _normalise(tokens: Tensor) -> Tensor:

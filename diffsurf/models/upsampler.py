@@ -40,7 +40,7 @@ class DiffSurfUpsampler(ModelMixin, ConfigMixin):
         """(B, N, 3) to (B, V, 3), in one sparse product."""
         columns = coarse.transpose(0, 1).flatten(1)
         dense = self._matrix.to(coarse.device) @ columns
-        return dense.unflatten(1, (len(coarse), 3)).transpose(0, 1).contiguous()
+        return dense.unflatten(1, (len(coarse), 3)).transpose(0, 1)
 
     def rows(self, vertex_ids: Tensor) -> Tensor:
         """The (P, N) mixes that give these dense vertices."""
@@ -49,21 +49,31 @@ class DiffSurfUpsampler(ModelMixin, ConfigMixin):
 
     @cached_property
     def _matrix(self) -> Tensor:
+        columns, order = self.neighbours.int().sort(1)
+        starts = torch.arange(len(columns) + 1, dtype=torch.int32, device=columns.device) * columns.shape[1]
+        values = self.weights.gather(1, order) * _WEIGHT_STEP
         with warnings.catch_warnings(action="ignore"):  # PyTorch calls its CSR format a beta
-            return self.rows(torch.arange(len(self.weights))).to_sparse_csr()
+            return torch.sparse_csr_tensor(
+                starts, columns.flatten(), values.flatten(), (len(columns), len(self.coarse_ids))
+            )
+
+    @cached_property
+    def _transposed(self) -> Tensor:
+        with warnings.catch_warnings(action="ignore"):
+            return self.rows(torch.arange(len(self.weights))).T.to_sparse_csr()
+
+    @cached_property
+    def _inverse_gram(self) -> Tensor:
+        return torch.linalg.inv(self.pull_back(self.rows(torch.arange(len(self.weights)))).double())
 
     def pull_back(self, weights: Tensor) -> Tensor:
         """(V, D) weights on the dense vertices, as the (N, D) weights on the coarse ones with the same sums."""
-        return self._matrix.to(weights.device).to_dense().T @ weights
+        return self._transposed.to(weights.device) @ weights
 
     def downsample(self, dense: Tensor) -> Tensor:
         """The coarse vertices whose upsampling is nearest to (B, V, 3), which averages out the dense noise."""
-        return self._inverse.to(dense.device) @ dense
-
-    @cached_property
-    def _inverse(self) -> Tensor:
-        matrix = self._matrix.to_dense()
-        return torch.linalg.inv((matrix.T @ matrix).double()).float() @ matrix.T
+        columns = self._inverse_gram.to(dense.device) @ self.pull_back(dense.transpose(0, 1).flatten(1)).double()
+        return columns.float().unflatten(1, (len(dense), 3)).transpose(0, 1).contiguous()
 
     def coarse_edges(self) -> Tensor:
         """(E, 2) pairs of nearby coarse vertices, which stand in for the coarse mesh's edges."""

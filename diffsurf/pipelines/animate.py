@@ -17,7 +17,6 @@ from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import chunks_of
 from diffsurf.pipelines.humanoid import LEG_RANGE, RIG_TOLERANCE, Humanoid, as_tensors, finger_bones
 from diffsurf.pipelines.rigging import Rigger
-from diffsurf.pipelines.targets import check_span
 
 MAX_FRAMES = 1_000_000
 _FRAMES_AT_A_TIME = 1024
@@ -25,9 +24,9 @@ _FEWEST_JOINTS = 3
 _SHORT_GAP_SECONDS = 0.35
 _CUT = 0.12  # metres, the mean over the joints
 # With less noise than this, in metres, the input's limb directions are better than the model's.
-_PRECISE = 0.008
+_PRECISE = 0.013
 # Sizes that differ from the fitted body's by more than this share are not a person's.
-_HUMAN_PROPORTIONS = 0.3
+_HUMAN_PROPORTIONS = 0.07
 
 
 class Cleaned(NamedTuple):
@@ -115,14 +114,6 @@ class DiffSurfAnimatePipeline(SurfacePipeline):
             raise InputError(f"no frame of the motion has the {_FEWEST_JOINTS} joints that a pose needs")
         used = np.flatnonzero(~missing.all(0))
         joints, noise = tracks.interpolate(raw), smoothing * tracks.jitter(raw, humanoid.rigid_pairs)
-        usual = self.rig(self.rig.tables.shapes.new_zeros(1, self.transformer.layout.body_size)).joints.cpu()  # type: ignore[misc,union-attr]
-        if not motion.from_rig:
-            check_span(
-                "the motion",
-                torch.from_numpy(tracks.quiet_median(raw[~blind][:1, ~missing[~blind][0]], 0))[None],
-                usual[:, ~missing[~blind][0]],
-                usual,
-            )
         for shot in tracks.shots(joints[:, used], _CUT):
             joints[shot, used] = tracks.denoise(joints[shot, used], noise[used], fps)
         joints[(tracks.gap_lengths(missing) > _SHORT_GAP_SECONDS * fps) & ~blind[:, None]] = np.nan
@@ -138,6 +129,8 @@ class DiffSurfAnimatePipeline(SurfacePipeline):
         leg = humanoid.leg_length(sizes)
         if leg < 1e-3:
             raise InputError("the motion's limbs have no length")
+        if not from_rig and np.isfinite(leg):
+            inputs.check_size("the motion's leg", torch.tensor([leg]), sum(LEG_RANGE) / 2, least=0.2)
         # People's legs vary more than a rig needs to, and measured ones are taken as they are over a wider range.
         shortest, longest = LEG_RANGE if from_rig else (0.85 * LEG_RANGE[0], 1.12 * LEG_RANGE[1])
         scale = float(np.clip(leg, shortest, longest) / leg) if np.isfinite(leg) else 1.0
@@ -147,7 +140,7 @@ class DiffSurfAnimatePipeline(SurfacePipeline):
             )
             code = humanoid.fit_body(sizes * scale, pose.attributes.body.median(0).values, from_rig=False)
             fitted = humanoid.measure(humanoid.rig(code[None]).joints)[0]
-            if not ((sizes * scale / fitted - 1)[:4].abs() > _HUMAN_PROPORTIONS / 4).any():
+            if not ((sizes * scale / fitted - 1)[:4].abs() > _HUMAN_PROPORTIONS).any():
                 return code, scale, False
         return (
             humanoid.fit_body(sizes * scale, sizes.new_zeros(self.transformer.layout.body_size), from_rig=True),

@@ -34,6 +34,9 @@ from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.rigging import Rigger
 from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler
 
+# The sparse product's result is read across its rows, which is quick only while it fits in the cache.
+_UPSAMPLED_AT_A_TIME = 16
+
 
 class SurfacePipeline(DiffusionPipeline):
     """The base of every DiffSurf pipeline. `num_inference_steps` is the model's own default."""
@@ -119,7 +122,9 @@ class SurfacePipeline(DiffusionPipeline):
     def progress_bar(self, iterable: Iterable | None = None, total: int | None = None) -> tqdm:
         """A bar that shows only once the job has proved long."""
         return tqdm(
-            iterable, total=total, **{"delay": 1.0, "leave": False, **getattr(self, "_progress_bar_config", {})}
+            iterable,
+            total=total,
+            **{"delay": 1.0, "leave": False, "disable": None, **getattr(self, "_progress_bar_config", {})},
         )
 
     def _steps(self, num_inference_steps: int | None) -> int:
@@ -142,7 +147,7 @@ class SurfacePipeline(DiffusionPipeline):
         if body is None:
             return None
         self._needs_rig("body")
-        if np.ndim(body) >= 2 and np.shape(body)[-1] == 3:
+        if inputs.shape_of("body", body)[1:][-1:] == (3,):
             return self._locate("body", body).surfaces.attributes.body
         codes = inputs.batch("body", body, (self.transformer.layout.body_size,))
         if codes.abs().max() > 10:
@@ -204,7 +209,9 @@ class SurfacePipeline(DiffusionPipeline):
         vertices = torch.empty(count, self.upsampler.config.num_vertices, 3)
         joints, body = torch.empty(count, layout.num_joints, 3), torch.empty(count, layout.body_size)
         start = 0
-        for coarse, attributes in (chunk.take(rows) for chunk in chunks for rows in chunks_of(len(chunk.vertices))):
+        for coarse, attributes in (
+            chunk.take(rows) for chunk in chunks for rows in chunks_of(len(chunk.vertices), _UPSAMPLED_AT_A_TIME)
+        ):
             rows = slice(start, start := start + len(coarse))
             vertices[rows], joints[rows], body[rows] = (
                 self.upsampler(coarse),

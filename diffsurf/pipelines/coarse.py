@@ -32,6 +32,10 @@ class CoarseSurfaces(NamedTuple):
     def take(self, rows: slice | Tensor) -> "CoarseSurfaces":
         return CoarseSurfaces(self.vertices[rows], Attributes(*(part[rows] for part in self.attributes)))
 
+    def put(self, rows: Tensor, other: "CoarseSurfaces") -> None:
+        for old, new in zip((self.vertices, *self.attributes), (other.vertices, *other.attributes), strict=True):
+            old[rows] = new
+
     def moved(self, frame: Frame) -> "CoarseSurfaces":
         return CoarseSurfaces(frame.apply(self.vertices), self.attributes.moved(frame))
 

@@ -31,22 +31,23 @@ class Handles(NamedTuple):
     loadings: Tensor  # (P, 3, rank)
 
     @classmethod
+    def of_joints(cls, transformer: DiffSurfTransformer) -> "Handles":
+        gaussian, count = transformer.gaussian, transformer.layout.num_joints
+        loadings = gaussian.loadings[: 3 * count, : gaussian.rank]
+        return cls(gaussian.condition_mean[: 3 * count].view(count, 3), loadings.unflatten(0, (count, 3)))
+
+    @classmethod
     def named(
         cls, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsampler, keys: Sequence[str | int]
     ) -> "Handles":
         """A name is a joint, and a number a dense vertex."""
         gaussian, count = transformer.gaussian, upsampler.config.num_vertices
         inputs.count("the number of points", len(keys), MAX_POINTS)
-        parts = []
+        parts, joints = [], cls.of_joints(transformer)
         for key in keys:
             if isinstance(key, str):
-                start = 3 * inputs.joint_ids([key], transformer.config.joint_names)[0]
-                parts.append(
-                    (
-                        gaussian.condition_mean[None, start : start + 3],
-                        gaussian.loadings[None, start : start + 3, : gaussian.rank],
-                    )
-                )
+                joint = inputs.joint_ids([key], transformer.config.joint_names)
+                parts.append((joints.mean[joint], joints.loadings[joint]))
             elif hasattr(key, "__index__") and 0 <= key < count:
                 parts.append(gaussian.points(upsampler.rows(torch.tensor([int(key)]))))
             else:

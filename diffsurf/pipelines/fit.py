@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from diffsurf.errors import InputError
 from diffsurf.geometry import cameras
@@ -17,14 +17,18 @@ from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
 from diffsurf.pipelines.constraints import Constraints, Handles
 from diffsurf.pipelines.fit_inputs import FitInputs, read_fit_inputs
-from diffsurf.pipelines.lifting import Keypoints
+from diffsurf.pipelines.lifting import Keypoints, lift
+from diffsurf.pipelines.locating import Located
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.refinement import LossWeights, PointTerms, ScoreDistillation, Start, alternate
 
 _STEPS = {"direct": 6, "sds": 60}
+# The noise level to begin at, by how near the start is to the answer.
+_FIRST_SIGMA = {"refine": 0.015, "conditioned": 0.035, "given": 0.15, "far": 0.7}
 _LAST_SIGMA = 0.008
 # A keypoint's error at the subject, in model units: for certain ones, and what each unit of doubt adds.
 _KEYPOINT_TOLERANCE = (0.001, 0.06)
+_DEPTH_TOLERANCE = 0.04
 _NUM_EXAMPLES = 256
 
 
@@ -104,67 +108,70 @@ class DiffSurfFitPipeline(SurfacePipeline):
         sigmas: Callable[[float], Iterator[float]],
     ) -> tuple[CoarseSurfaces, Tensor | None]:
         """One chunk's surfaces, and its cameras if it has keypoints."""
-        transformer, body = self.transformer, given.body
+        transformer = self.transformer
         mesh = None if given.vertices is None else self._locate("vertices", given.vertices)
         if mesh is not None and not given.controls and given.keypoints is None:
             if distillation is None:
                 return mesh.surfaces.moved(mesh.to_world), None
-            return distillation.refine(
-                Start(mesh.surfaces._replace(vertices=mesh.raw), mesh.to_world), body, sigmas(0.015)
-            ), None
+            as_given = Start(mesh.surfaces._replace(vertices=mesh.raw), mesh.to_world)
+            return distillation.refine(as_given, given.body, sigmas(_FIRST_SIGMA["refine"])), None
+        body = given.body
         if body is None and mesh is not None and self.rig is not None:
             body = mesh.surfaces.attributes.body
+        start, origin = self._start(given, mesh, body)
 
-        start, first_sigma = None, 0.15
-        if mesh is not None:
-            start = Start(mesh.surfaces, mesh.to_world)
-        elif given.initial_joints:
-            start = starts.from_joints(transformer, self.rig, given.initial_joints, body)
-        elif given.keypoints is not None and self.lifter is not None:
-            start, first_sigma = (
-                starts.from_lifter(transformer, self.lifter, given.keypoints, given.camera, body),
-                0.03,
-            )
-        elif given.keypoints is not None:
-            start, first_sigma = starts.from_examples(self._examples, given.keypoints, given.camera), 0.4
-
-        parts, camera = [], given.camera
+        constraints, camera = None, given.camera
         if given.controls:
             handles = Handles.named(transformer, self.upsampler, list(given.controls))
             points = starts.checked_controls(transformer, handles, given.controls)
-            if distillation is not None:
-                start, first_sigma = start or starts.from_mean(transformer, handles, points), 1.0
-            elif given.keypoints is None:
-                surfaces, points = starts.at_controls(
-                    transformer, self.rig, list(given.controls), handles, points, start, body
-                )
-                if surfaces is not None and all(isinstance(key, str) for key in given.controls):
+            if distillation is None and given.keypoints is None and transformer.layout.num_joints:
+                keys = list(given.controls)
+                surfaces, points = starts.at_controls(transformer, self.rig, keys, handles, points, start, body)
+                if all(isinstance(key, str) for key in keys):
                     return surfaces, None
-                if surfaces is not None:
-                    start, first_sigma = starts.from_surfaces(transformer, surfaces), 0.05
-                else:
-                    start, first_sigma = start or starts.from_mean(transformer, handles, points), 0.5
-            parts.append(Constraints.at_points(handles, points, points.new_zeros(())))
+                start, origin = starts.from_surfaces(transformer, surfaces), "conditioned"
+            else:
+                start, origin = start or starts.from_mean(transformer, handles, points), "far"
+            constraints = Constraints.at_points(handles, points, points.new_zeros(()))
         assert start is not None
         if given.keypoints is not None:
-            if camera is None:
-                camera = cameras.fit_weak_perspective(
-                    start.to_world.apply(start.surfaces.attributes.joints), *given.keypoints
-                )
-            parts.append(self._on_sight_lines(given.keypoints, camera))
-        constraints = parts[0].join(parts[1]) if len(parts) == 2 else parts[0]
+            joints = start.to_world.apply(start.surfaces.attributes.joints)
+            camera = cameras.fit_weak_perspective(joints, *given.keypoints) if camera is None else camera
+            sights = self._on_sight_lines(given.keypoints, camera, None if origin == "far" else joints)
+            constraints = sights if constraints is None else constraints.join(sights)
+        assert constraints is not None
 
+        levels = sigmas(_FIRST_SIGMA[origin])
         if distillation is None:
-            return alternate(transformer, start, constraints, body, sigmas(first_sigma)), camera
+            return alternate(transformer, start, constraints, body, levels), camera
         terms = self._point_terms(given, distillation.weights)
-        return distillation.deform(start, constraints, terms, body, sigmas(first_sigma)), camera
+        return distillation.deform(start, constraints, terms, body, levels), camera
 
-    def _on_sight_lines(self, keypoints: Keypoints, camera: Tensor) -> Constraints:
-        pixels, confidences = keypoints
-        planes = pad(cameras.sight_planes(camera, pixels), (0, 0, 0, 1)) * (confidences > 0)[..., None, None]
+    def _start(self, given: FitInputs, mesh: Located | None, body: Tensor | None) -> tuple[Start | None, str]:
+        """The best start that does not depend on control points, and its key in `_FIRST_SIGMA`."""
+        transformer, keypoints = self.transformer, given.keypoints
+        if mesh is not None:
+            return Start(mesh.surfaces, mesh.to_world), "given"
+        if given.initial_joints:
+            return starts.from_joints(transformer, self.rig, given.initial_joints, body), "given"
+        if keypoints is None:
+            return None, "far"
+        if self.lifter is None:
+            return starts.from_examples(self._examples, keypoints, given.camera), "far"
+        lifted = lift(self.lifter, keypoints, given.camera)
+        return starts.from_lifter(transformer, self.rig, lifted, keypoints, given.camera, body), "conditioned"
+
+    def _on_sight_lines(self, keypoints: Keypoints, camera: Tensor, start: Tensor | None) -> Constraints:
+        """Two planes for each keypoint, and a third, much weaker, that holds the joint near its `start` depth."""
+        (pixels, confidences), unit = keypoints, self.transformer.config.unit
+        planes = pad(cameras.sight_planes(camera, pixels), (0, 0, 0, 1))
         least, doubt = _KEYPOINT_TOLERANCE
-        tolerances = (least + doubt * (1 / confidences.clamp(min=1e-3).sqrt() - 1) * 2) * self.transformer.config.unit
-        return Constraints(self._joint_handles, planes, tolerances)
+        tolerances = (least + doubt * (1 / confidences.clamp(min=1e-3).sqrt() - 1) * 2) * unit
+        if start is not None:
+            along = normalize(torch.linalg.cross(planes[:, :, 0, :3], planes[:, :, 1, :3]), dim=-1)
+            depth = torch.cat([along, -(along * start).sum(-1, keepdim=True)], dim=-1)
+            planes[:, :, 2] = depth * (tolerances / (_DEPTH_TOLERANCE * unit)).clamp(max=1)[..., None]
+        return Constraints(Handles.of_joints(self.transformer), planes * (confidences > 0)[..., None, None], tolerances)
 
     def _point_terms(self, given: FitInputs, weights: LossWeights) -> PointTerms:
         names, coarse = self.joint_names, self.transformer.vertex_shape[0]
@@ -192,10 +199,6 @@ class DiffSurfFitPipeline(SurfacePipeline):
             output.camera = camera.numpy()
             for joint in confidences.any(0).nonzero()[:, 0].tolist():
                 output.misses.setdefault(self.joint_names[joint], distances[:, joint].numpy())
-
-    @property
-    def _joint_handles(self) -> Handles:
-        return Handles.named(self.transformer, self.upsampler, self.joint_names)
 
     @cached_property
     def _examples(self) -> CoarseSurfaces:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -83,7 +82,7 @@ def _with_confidences(keypoints: Any) -> Any:
         return keypoints
     return {
         name: torch.nn.functional.pad(inputs.batch(f"keypoints_2d[{name!r}]", point, (2,)), (0, 1), value=1.0)
-        if np.shape(point)[-1:] == (2,)
+        if inputs.shape_of(f"keypoints_2d[{name!r}]", point)[-1:] == (2,)
         else point
         for name, point in keypoints.items()
     }
@@ -107,7 +106,7 @@ def _lay_out(keypoints: dict[str, Tensor], joint_names: list[str]) -> Keypoints:
 
 
 def _read_camera(camera: ArrayLike) -> Tensor:
-    if np.shape(camera)[-2:] == (3, 3):
+    if inputs.shape_of("camera", camera)[-2:] == (3, 3):
         matrix = cameras.pinhole(inputs.batch("camera", camera, (3, 3)))
     else:
         matrix = inputs.batch("camera, unless it is 3 x 3 intrinsics,", camera, (3, 4))

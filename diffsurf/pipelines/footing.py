@@ -27,7 +27,7 @@ def pin_ankles(rigger: Rigger, rotations: Tensor, roots: Tensor, ankles: Tensor)
     heads = _heads(rigger, rotations, roots)
     hips, reached = heads[:, _bones(rigger, "UpLeg")], heads[:, _bones(rigger, "Foot")]
     ankles = torch.where(ankles.isnan(), reached, ankles)
-    shift = ((-ankles[..., 1:] / _LIFTED).softmax(1) * (ankles - reached)).sum(1, keepdim=True)
+    shift = ((-ankles[..., 1:2] / _LIFTED).softmax(1) * (ankles - reached)).sum(1, keepdim=True)
     swing = shortest_arc(reached - hips, ankles - hips - shift)
     for part in ("UpLeg", "Leg"):
         rotations[:, _bones(rigger, part)] = swing @ rotations[:, _bones(rigger, part)]

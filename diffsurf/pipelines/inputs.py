@@ -67,7 +67,7 @@ def joint_ids(names: Iterable[object], known: Sequence[str]) -> list[int]:
 
 
 def meshes(name: str, vertices: ArrayLike, num_vertices: int) -> Tensor:
-    shape = np.shape(vertices)
+    shape = shape_of(name, vertices)
     if len(shape) in (2, 3) and shape[-1] == 3 and shape[-2] != num_vertices:
         raise InputError(
             f"{name} has {shape[-2]:,} vertices, and this model's meshes have {num_vertices:,}: "
@@ -91,3 +91,10 @@ def check_size(name: str, size: Tensor, expected: float, least: float = 0.0, mos
             f"{name} is {worst:.4g} across, where this model expects about {expected:.2g} m. "
             "Positions must be in metres, not millimetres, centimetres or another unit"
         )
+
+
+def shape_of(name: str, value: Any) -> tuple[int, ...]:
+    try:
+        return tuple(np.shape(value))
+    except ValueError:
+        raise InputError(f"{name} must be an array of numbers, with rows of one length") from None

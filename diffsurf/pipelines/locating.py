@@ -37,6 +37,13 @@ def locate(name: str, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsam
     to_model = find_frame(transformer, coarse)
     raw = to_model.apply(coarse)
     encoded = transformer.encode_vertices(raw)
+    strangeness = _strangeness(transformer, raw)
+    if (strangeness > 1.5).any():
+        mirrored = coarse * coarse.new_tensor([-1, 1, 1])
+        if (_strangeness(transformer, find_frame(transformer, mirrored).apply(mirrored)) < 0.5 * strangeness).any():
+            raise InputError(
+                f"{name} is the mirror image of this model's surfaces: was it mirrored, or saved with left-handed axes?"
+            )
     # What the basis cannot hold is noise, and tells the level of the noise that it can.
     outside = encoded.flatten(1) - gaussian.decode(gaussian.encode(encoded.flatten(1)))
     sigma = (outside.square().sum(1) / max(1, outside.shape[1] - gaussian.rank)).sqrt().clamp(min=_LOWEST_SIGMA)
@@ -51,7 +58,7 @@ def locate(name: str, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsam
     as_given = (dense - centres)[:, upsampler.coarse_ids.long()]
     distance = (to_world.apply(surfaces.vertices) - as_given).norm(dim=-1).mean(1).max()
     if distance > 2 * _FARTHEST_MESH * unit or sigma.max() > _FARTHEST_MESH:
-        raise InputError(f"{name} is unlike any surface of this model: was it mirrored, or its vertex order changed?")
+        raise InputError(f"{name} is unlike any surface of this model: is its vertex order intact?")
     return Located(surfaces, Frame(to_world.rotation, to_world.translation + centres[:, 0]), raw)
 
 
@@ -70,6 +77,13 @@ def frame_of_points(mean: Tensor, loadings: Tensor, points: Tensor, unit: float)
         points / unit, is_point, mean.flatten().expand(len(points), -1).contiguous(), whitener
     )
     return Frame(rotation, shift * unit)
+
+
+def _strangeness(transformer: DiffSurfTransformer, coarse: Tensor) -> Tensor:
+    """The mean square of the broad part of z, which is under one for most surfaces."""
+    gaussian = transformer.gaussian
+    broad = 1 - gaussian.variance(0.05)
+    return gaussian.encode(transformer.encode_vertices(coarse).flatten(1)).square() @ broad / broad.sum()
 
 
 def _width(points: Tensor) -> Tensor:

@@ -45,7 +45,9 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         blend = inputs.batch("weights", weights, ()).to(self.device)
         for extreme in blend.aminmax():
             inputs.number("each weight", float(extreme), *_WEIGHT_RANGE)
-        is_noise = [np.shape(end)[-2:] == self.transformer.vertex_shape for end in (a, b)]
+        is_noise = [
+            inputs.shape_of(name, end)[-2:] == self.transformer.vertex_shape for name, end in (("a", a), ("b", b))
+        ]
         if is_noise[0] != is_noise[1]:
             raise InputError("a and b must both be meshes or both be latents")
         shape = self.transformer.vertex_shape

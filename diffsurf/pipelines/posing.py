@@ -14,11 +14,12 @@ from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
 from diffsurf.pipelines.sampling import make_denoiser
 
-# The long bones of an answer may differ this much from its own body's before the input counts as impossible.
-_MOST_STRETCH = 0.1
+# An answer's long bones, over those of its own body. Outside the first range they are evened out, and outside the
+# second the input is impossible and has to yield.
+_EVEN, _POSSIBLE = (0.94, 1.05), (0.75, 1.12)
 _LONG_BONE = 0.4  # of the longest
-_ROUNDS_OF_YIELDING = 5
-_LARGEST_CODE = 3.5
+_ROUNDS_OF_YIELDING = 6
+_LARGEST_CODE = 3.2
 
 
 class Targets(NamedTuple):
@@ -70,33 +71,75 @@ def plausible_pose(
     """The steady answer, and its targets, after moving those that no plausible body can meet."""
     if rig is None:
         return targets, steady_pose(transformer, targets)
-    if targets.body is not None:
-        targets = _suit_body(transformer, rig, targets)
-    surfaces = steady_pose(transformer, targets)
-    for remaining in reversed(range(_ROUNDS_OF_YIELDING)):
-        body = plausible_body(surfaces.attributes.body) if targets.body is None else targets.body
-        lengths = bone_lengths(transformer, rig(body).joints).expand(len(targets.joints), -1)
+    asked = targets = targets if targets.body is None else _suit_body(transformer, rig, targets)
+
+    def solve(some: Targets) -> CoarseSurfaces:
+        surfaces = steady_pose(transformer, some)
+        return surfaces if some.body is None else hold_body(transformer, rig, surfaces, some.body, some.tolerances)
+
+    def strain(rows: Tensor, limits: tuple[float, float]) -> tuple[Tensor, Tensor]:
+        """Those of the rows whose long bones are outside the limits, and their bodies."""
+        joints, _, found = surfaces.take(rows).attributes
+        body = plausible_body(found) if asked.body is None else rows_of(asked.body, rows).expand_as(found)
+        lengths = bone_lengths(transformer, rig(body).joints)
+        ratios = bone_lengths(transformer, joints) / lengths
         long = lengths > _LONG_BONE * lengths.amax(1, keepdim=True)
-        stretch = (bone_lengths(transformer, surfaces.attributes.joints) - lengths).abs() / lengths.clamp(min=1e-6)
-        rows = ((stretch * long).amax(1) > _MOST_STRETCH).nonzero()[:, 0]
+        strained = (long & ((ratios < limits[0]) | (ratios > limits[1]))).any(1)
+        return rows[strained], body[strained]
+
+    surfaces = solve(targets)
+    uneven = rows = strain(torch.arange(len(targets.joints), device=targets.joints.device), _EVEN)[0]
+    if not len(uneven):
+        return targets, surfaces
+    for remaining in reversed(range(_ROUNDS_OF_YIELDING)):
+        rows, body = strain(rows, _EVEN if 0 < remaining < _ROUNDS_OF_YIELDING - 1 else _POSSIBLE)
         if not len(rows):
             break
-        chunk = targets.take(rows)
-        given = chunk.tolerances.isfinite().expand(len(rows), -1)
-        reachable = with_bone_lengths(transformer, surfaces.attributes.joints[rows], lengths[rows])
-        reachable = reachable + _median_shift(reachable, chunk.joints, given)
-        misses = (reachable - chunk.joints).norm(dim=-1) * given
-        # The worst offenders yield first, so that the other joints can still be met.
-        yields = misses >= 0.5 * misses.amax(1, keepdim=True) * (remaining > 0)
-        targets = targets._replace(
-            joints=targets.joints.index_copy(0, rows, torch.where(yields[..., None], reachable, chunk.joints))
+        reachable = with_bone_lengths(
+            transformer, surfaces.attributes.joints[rows], bone_lengths(transformer, rig(body).joints)
         )
-        solved = steady_pose(transformer, targets.take(rows))
-        for old, new in zip(
-            (surfaces.vertices, *surfaces.attributes), (solved.vertices, *solved.attributes), strict=True
-        ):
-            old[rows] = new
+        moved = _give_way(asked.take(rows), targets.joints[rows], reachable, all_at_once=not remaining)
+        targets = targets._replace(joints=targets.joints.index_copy(0, rows, moved))
+        surfaces.put(rows, solve(targets.take(rows)))
+    rows, body = strain(uneven, _EVEN)
+    if len(rows):
+        has_yielded = (targets.joints != asked.joints).any(-1)[rows]
+        tolerances = torch.where(has_yielded, torch.inf, rows_of(targets.tolerances, rows))
+        surfaces.put(rows, hold_body(transformer, rig, surfaces.take(rows), body, tolerances))
     return targets, surfaces
+
+
+def _give_way(asked: Targets, present: Tensor, reachable: Tensor, *, all_at_once: bool) -> Tensor:
+    """Move the worst offenders onto the `reachable` skeleton, so that the other joints can still be met."""
+    given = asked.tolerances.isfinite().expand(len(reachable), -1)
+    reachable = reachable + _median_shift(reachable, asked.joints, given)
+    misses = (reachable - asked.joints).norm(dim=-1) * given
+    yields = misses >= (0 if all_at_once else 0.5) * misses.amax(1, keepdim=True)
+    return torch.where(yields[..., None], reachable, present)
+
+
+def hold_body(
+    transformer: DiffSurfTransformer, rig: DiffSurfRig, surfaces: CoarseSurfaces, body: Tensor, tolerances: Tensor
+) -> CoarseSurfaces:
+    """The same poses with the body's bone lengths, which the network alone keeps only to a percent or two."""
+    joints = _restore_lengths(transformer, surfaces.attributes.joints, rig(body).joints, tolerances)
+    return steady_pose(transformer, Targets(joints, torch.zeros_like(joints[:1, :, 0]), body=body))
+
+
+def _restore_lengths(transformer: DiffSurfTransformer, joints: Tensor, rest: Tensor, tolerances: Tensor) -> Tensor:
+    """The least move, for each joint's tolerance, that gives all bones the lengths that they have at `rest`."""
+    unit, identity = transformer.config.unit, torch.eye(joints.shape[1]).to(joints)
+    ends = identity - identity[transformer.bone_starts]
+    freedom = tolerances.clamp(1e-4 * unit, 0.03 * unit).square()
+    coupling = (ends * freedom[:, None]) @ ends.T
+    for _ in range(3):
+        directions = torch.nn.functional.normalize(ends @ joints, dim=-1)
+        excess = bone_lengths(transformer, joints) - bone_lengths(transformer, rest)
+        pulls = torch.linalg.solve(
+            coupling * (directions @ directions.mT) + (1e-3 * unit) ** 2 * identity, excess[..., None]
+        )
+        joints = joints - freedom[..., None] * (ends.T @ (pulls * directions))
+    return joints
 
 
 def plausible_body(body: Tensor) -> Tensor:

@@ -15,6 +15,8 @@ from diffsurf.pipelines.coarse import CoarseSurfaces
 from diffsurf.pipelines.constraints import Constraints, meet
 from diffsurf.pipelines.sampling import body_conditions, make_denoiser
 
+_STEP_SHARE = 0.05
+
 
 class Start(NamedTuple):
     surfaces: CoarseSurfaces  # in the model's frame
@@ -64,6 +66,7 @@ class ScoreDistillation:
         generator: torch.Generator | None,
     ) -> None:
         self.transformer, self.edges, self.weights, self.generator = transformer, edges, weights, generator
+        self._unpaired: dict[torch.Size, Tensor] = {}
         count = transformer.vertex_shape[0]
         adjacency = torch.zeros(count, count, device=edges.device).index_put_(
             tuple(edges.T), torch.ones((), device=edges.device)
@@ -87,16 +90,21 @@ class ScoreDistillation:
         return CoarseSurfaces.decode(transformer, estimate)
 
     def _noised(self, clean: Tensor, sigma: float) -> Tensor:
-        return clean + sigma * randn_tensor(clean.shape, self.generator, clean.device, clean.dtype)
+        """Each noise is used a second time with its sign turned, which cancels most of the drift that it causes."""
+        earlier = self._unpaired.pop(clean.shape, None)
+        if earlier is not None:
+            return clean - sigma * earlier
+        self._unpaired[clean.shape] = noise = randn_tensor(clean.shape, self.generator, clean.device, clean.dtype)
+        return clean + sigma * noise
 
     def refine(self, start: Start, body: Tensor | None, sigmas: Iterable[float]) -> CoarseSurfaces:
-        """Equation 7. Each step takes a share of the gradient, which averages out the noise that it adds."""
+        """Equation 7."""
         current = start.surfaces.moved(start.to_world)
         for sigma in sigmas:
             target = self.target(current, start.to_world, body, sigma).moved(start.to_world)
-            joints = current.attributes.joints.lerp(target.attributes.joints, 0.15)
+            joints = current.attributes.joints.lerp(target.attributes.joints, _STEP_SHARE)
             current = CoarseSurfaces(
-                current.vertices.lerp(target.vertices, 0.15), target.attributes._replace(joints=joints)
+                current.vertices.lerp(target.vertices, _STEP_SHARE), target.attributes._replace(joints=joints)
             )
         return current
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from diffsurf.geometry.frames import Frame
-from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 from diffsurf.pipelines import lifting, posing
@@ -40,12 +39,18 @@ def from_joints(
 
 def from_lifter(
     transformer: DiffSurfTransformer,
-    lifter: DiffSurfLifter,
+    rig: DiffSurfRig | None,
+    lifted: tuple[Tensor, Tensor],
     keypoints: lifting.Keypoints,
     camera: Tensor | None,
     body: Tensor | None,
 ) -> Start:
-    joints, errors = lifting.lift(lifter, keypoints, camera)
+    joints, errors = lifted
+    if body is not None and rig is not None:  # the lifter can only guess the size, and so the distance
+        wanted, found = (posing.bone_lengths(transformer, each).sum(1) for each in (rig(body).joints, joints))
+        joints = joints * (wanted / found)[:, None, None]
+        if camera is not None:
+            joints = joints + lifting.onto_sight_lines(camera, joints, keypoints)[:, None]
     # The lifter's joints are an estimate already. Their errors say which should give way, not how far.
     targets = Targets(joints, (0.4 * errors).clamp(max=_WIDEST_TOLERANCE * transformer.config.unit), body=body)
     return from_surfaces(transformer, posing.steady_pose(transformer, targets))
@@ -83,18 +88,13 @@ def at_controls(
     points: Tensor,
     start: Start | None,
     body: Tensor | None,
-) -> tuple[CoarseSurfaces | None, Tensor]:
+) -> tuple[CoarseSurfaces, Tensor]:
     """The steady answer for control points, and those points after any out of reach have yielded.
 
     The network takes only joints, so a vertex stands in for the joint that moves most like it.
     """
     layout, gaussian, unit = transformer.layout, transformer.gaussian, transformer.config.unit
-    if not layout.num_joints:
-        return None, points
-    joints = Handles(
-        gaussian.condition_mean[: 3 * layout.num_joints].view(-1, 3),
-        gaussian.loadings[: 3 * layout.num_joints, : gaussian.rank].unflatten(0, (-1, 3)),
-    )
+    joints = Handles.of_joints(transformer)
     apart = torch.cdist(*(torch.cat([each.mean, each.loadings.flatten(1)], dim=1) for each in (handles, joints)))
     is_vertex = points.new_tensor([not isinstance(key, str) for key in keys])
     nearest = apart.argmin(1)

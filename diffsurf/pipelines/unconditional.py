@@ -9,6 +9,7 @@ from diffsurf.pipelines import inputs
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
 from diffsurf.pipelines.output import DiffSurfOutput
+from diffsurf.pipelines.posing import hold_body
 
 
 class DiffSurfPipeline(SurfacePipeline):
@@ -57,7 +58,10 @@ class DiffSurfPipeline(SurfacePipeline):
                     else codes
                 )
                 codes = self._with_height(codes, height)
-            return self._upright(self._sample(noise[rows], steps, generator, codes, class_id))
+            surfaces = self._upright(self._sample(noise[rows], steps, generator, codes, class_id))
+            if codes is None or self.rig is None:
+                return surfaces
+            return hold_body(self.transformer, self.rig, surfaces, codes, noise.new_ones(1, len(self.joint_names)))
 
         chunks = (sample(rows, None if codes is None else rows_of(codes, rows)) for rows in chunks_of(len(noise)))
         return self._finish(chunks, len(noise), noise, on_floor=True)
