@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "DiffSurfAnimatePipeline": "pipelines.animate",
     "DiffSurfFitPipeline": "pipelines.fit",
+    "DiffSurfImagePipeline": "pipelines.image",
     "DiffSurfLifter": "models.lifter",
     "DiffSurfMorphPipeline": "pipelines.morph",
     "LossWeights": "pipelines.refinement",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from diffsurf.models.upsampler import DiffSurfUpsampler as DiffSurfUpsampler
     from diffsurf.pipelines.animate import DiffSurfAnimatePipeline as DiffSurfAnimatePipeline
     from diffsurf.pipelines.fit import DiffSurfFitPipeline as DiffSurfFitPipeline
+    from diffsurf.pipelines.image import DiffSurfImagePipeline as DiffSurfImagePipeline
     from diffsurf.pipelines.morph import DiffSurfMorphPipeline as DiffSurfMorphPipeline
     from diffsurf.pipelines.output import DiffSurfOutput as DiffSurfOutput
     from diffsurf.pipelines.pose import DiffSurfPosePipeline as DiffSurfPosePipeline

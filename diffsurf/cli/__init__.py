@@ -10,9 +10,10 @@ from diffsurf.cli.fit import fit
 from diffsurf.cli.generate import generate
 from diffsurf.cli.morph import morph
 from diffsurf.cli.pose import pose
+from diffsurf.cli.recover import recover
 from diffsurf.errors import InputError
 
-COMMANDS = (generate, pose, animate, morph, fit)
+COMMANDS = (generate, pose, animate, morph, fit, recover)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,69 +6,55 @@ import numpy as np
 from PIL import Image
 
 from diffsurf.detectors.interface import Box, Detection
-from diffsurf.detectors.runtime import Graph, View, as_array, inside, search_views
+from diffsurf.detectors.runtime import Graph, View, as_array, inside
+from diffsurf.detectors.search import Searcher
 from diffsurf.formats.motion.layouts import LAYOUTS
 
 _NAMES = LAYOUTS["mediapipe33"].targets
 _ROWS = {name: row for row, name in enumerate(_NAMES) if name}
-_OTHER_SIDE = {"left": "right", "right": "left"}
-_MIRRORED_ROWS = {name: _ROWS["_".join(_OTHER_SIDE.get(word, word) for word in name.split("_"))] for name in _ROWS}
+_OPPOSITE = {name: name.replace(*(("left", "right") if "left" in name else ("right", "left"))) for name in _ROWS}
+_MIRRORED_ROWS = {name: _ROWS[_OPPOSITE[name]] for name in _ROWS}
 _PROPOSAL_SIZE, _LANDMARK_SIZE = 224, 256
 _MARGIN = 1.25  # as the landmark network was trained
-# Every square searched is another chance of a false alarm, so those after the first must be surer.
-_LEAST_SCORE_IN_A_TILE = 0.8
-_SAME_PERSON = 0.12
-_LEAST_OVERLAP = 0.2
+# BlazePose's landmarks are not quite the model's joints: its hips are narrower, its ankles higher. Each moves by
+# these shares of the way to its neighbours, fitted on renders of validation bodies.
+_SHIFTS = {
+    "ear": {"other ear": -0.07, "eye": -0.5},
+    "shoulder": {"other shoulder": -0.04, "hip": 0.035, "elbow": 0.04},
+    "elbow": {"shoulder": -0.09},
+    "index": {"wrist": -0.33},
+    "pinky": {"wrist": -0.35, "index": -0.55},
+    "hip": {"other hip": -0.13, "shoulder": -0.045, "knee": -0.05},
+    "ankle": {"knee": -0.03, "heel": 0.28},
+    "toe": {"heel": -0.1},
+}
 
 
-class BodyDetector:
-    """The default detector for the human model. It needs the `photo` extra."""
+class BodyDetector(Searcher):
+    """The default detector for the human model. It needs the `photo` extra.
 
-    def __init__(self) -> None:
+    With `raw`, the keypoints stay where BlazePose puts them, and are not moved onto the model's joints.
+    """
+
+    joint_names = tuple(_ROWS)
+
+    def __init__(self, raw: bool = False) -> None:
+        self._raw = raw
         self._proposals = Graph("PoseDetectionCpu", ("IMAGE",), ("DETECTIONS",))
         self._landmarks = Graph(
             "PoseLandmarkByRoiCpu", ("IMAGE", "ROI"), ("LANDMARKS", "AUXILIARY_LANDMARKS", "WORLD_LANDMARKS")
         )
 
     def __call__(self, photo: Image.Image, box: Box | None = None) -> Iterator[Detection]:
-        if box is not None:
-            yield from self._in_box(photo, box)
-            return
-        found: list[Detection] = []
-        for index, searched in enumerate(search_views(Box(0, 0, *photo.size))):
-            for view in self._propose(photo, searched, _LEAST_SCORE_IN_A_TILE if index else 0):
-                person = self._examine(photo, view)
-                if person is not None and all(person.distance(other) > _SAME_PERSON for other in found):
-                    found.append(person)
-                    yield person
+        found = super().__call__(photo, box)
+        return found if self._raw else map(_on_model_joints, found)
 
-    def _in_box(self, photo: Image.Image, box: Box) -> list[Detection]:
-        # Proposals rest on the face, so the box itself is tried too: it finds people seen from behind.
-        views = [*self._propose(photo, View.around(box, _MARGIN), 0), View.around(box, _MARGIN)]
-        people = [person for view in views if (person := self._examine(photo, view)) is not None]
-        people.sort(key=lambda person: -box.overlap(person.box))
-        return [person for person in people[:1] if box.overlap(person.box) >= _LEAST_OVERLAP]
-
-    def _propose(self, photo: Image.Image, searched: View, least_score: float) -> list[View]:
-        """Where people seem to be, the largest and surest first."""
-        scored = []
+    def propose(self, photo: Image.Image, searched: View) -> Iterator[tuple[float, View]]:
         for proposal in self._proposals(searched.picture(photo, _PROPOSAL_SIZE)).detections or ():
-            if proposal.score[0] >= least_score:
-                view = _body_view(searched.to_photo(as_array(proposal.location_data.relative_keypoints, "x y")))
-                scored.append((proposal.score[0] ** 2 * view.side, view))
-        return [view for _, view in sorted(scored, key=lambda pair: -pair[0])]
+            framing = as_array(proposal.location_data.relative_keypoints, "x y")
+            yield proposal.score[0], _body_view(searched.to_photo(framing))
 
-    def _examine(self, photo: Image.Image, view: View) -> Detection | None:
-        """Two looks: the second is framed by the first, and mirrored so that their errors differ."""
-        first = self._look(photo, view)
-        second = first and self._look(photo, first[1]._replace(mirrored=True))
-        if first is None or second is None:
-            return None
-        agree = first[0].distance(second[0]) < 0.04
-        return _mean(first[0], second[0]) if agree else second[0]
-
-    def _look(self, photo: Image.Image, view: View) -> tuple[Detection, View] | None:
-        """The person in the view, and the view that would have framed them best."""
+    def look(self, photo: Image.Image, view: View) -> tuple[Detection, View] | None:
         result = self._landmarks(view.picture(photo, _LANDMARK_SIZE))
         if result.landmarks is None:
             return None
@@ -77,8 +63,10 @@ class BodyDetector:
         keypoints = np.column_stack([pixels, landmarks[:, 2] * inside(pixels, photo)])
         joints = view.to_camera(as_array(result.world_landmarks.landmark, "x y z"))
         rows = _MIRRORED_ROWS if view.mirrored else _ROWS
-        person = Detection(*({name: table[row] for name, row in rows.items()} for table in (keypoints, joints)))
-        return person, _body_view(view.to_photo(as_array(result.auxiliary_landmarks.landmark, "x y")))
+        places, depths = ({name: table[row] for name, row in rows.items()} for table in (keypoints, joints))
+        return Detection(places, depths), _body_view(
+            view.to_photo(as_array(result.auxiliary_landmarks.landmark, "x y"))
+        )
 
 
 def _body_view(points: np.ndarray) -> View:
@@ -87,8 +75,11 @@ def _body_view(points: np.ndarray) -> View:
     return View.pointing(points[0], 2 * _MARGIN * max(1.0, float(np.hypot(*up))), up)
 
 
-def _mean(first: Detection, second: Detection) -> Detection:
-    return Detection(
-        {name: (point + second.keypoints[name]) / 2 for name, point in first.keypoints.items()},
-        {name: (point + second.joints[name]) / 2 for name, point in first.joints.items()},
-    )
+def _on_model_joints(person: Detection) -> Detection:
+    moved = {name: point.copy() for name, point in person.keypoints.items()}
+    for name, point in person.keypoints.items():
+        side, _, part = name.rpartition("_")
+        for neighbour, share in _SHIFTS.get(part, {}).items():
+            towards = _OPPOSITE[name] if neighbour.startswith("other") else f"{side}_{neighbour}"
+            moved[name][:2] += share * (person.keypoints[towards] - point)[:2]
+    return Detection(moved, person.joints)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from diffsurf.detectors.interface import Box, Detection
+from diffsurf.detectors.interface import Box, Detection, NobodyFoundError
 from diffsurf.errors import InputError
 
 Choice = int | Literal["all"]
@@ -16,10 +16,6 @@ Item = TypeVar("Item")
 # As shares of a person's size: the longest move between sightings, and what each frame unseen counts for.
 _LONGEST_MOVE = 0.6
 _STALENESS = 0.004
-
-
-class NobodyFoundError(InputError):
-    """The picture shows no person, or no hand."""
 
 
 def choose(candidates: Iterable[Item], choice: Choice, subject: str, advice: str = "") -> list[Item]:

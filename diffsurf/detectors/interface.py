@@ -8,8 +8,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image
 
+from diffsurf.errors import InputError
+
 # A keypoint with less confidence than this is a guess, and counts as not seen.
 LEAST_CONFIDENCE = 0.1
+
+
+class NobodyFoundError(InputError):
+    """The picture shows no person, or no hand."""
 
 
 class Box(NamedTuple):
@@ -57,14 +63,14 @@ class Detection:
 
     @cached_property
     def box(self) -> Box:
-        pixels = np.array([point[:2] for point in self.seen.values()] or [(0, 0)])
+        pixels = np.array([point[:2] for point in self.seen.values()] or [np.zeros(2)])
         return Box(*pixels.min(0).tolist(), *pixels.max(0).tolist())
 
     def distance(self, other: "Detection") -> float:
-        """The median gap between the keypoints that both have, as a share of the larger one's size."""
+        """The mean gap between the keypoints that both have, as a share of the larger one's size."""
         ours, theirs = self.seen, other.seen
         gaps = [np.hypot(*(ours[name] - theirs[name])[:2]) for name in ours.keys() & theirs.keys()]
-        return float(np.median(gaps)) / max(self.box.diagonal, other.box.diagonal, 1e-9) if gaps else np.inf
+        return float(np.mean(gaps)) / max(self.box.diagonal, other.box.diagonal, 1e-9) if gaps else np.inf
 
 
 class Detector(Protocol):

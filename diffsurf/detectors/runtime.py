@@ -96,22 +96,12 @@ class View(NamedTuple):
         return cv2.warpAffine(reduced, matrix, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
-def search_views(box: Box, levels: int = 3) -> Iterator[View]:
-    """The whole box, and then ever smaller overlapping squares, in which small subjects are large enough."""
-    for level in range(levels):
-        side = float(box.size.max()) / 2**level
-        spare = (box.size - side).clip(0)
-        xs, ys = (np.linspace(-each / 2, each / 2, 1 + math.ceil(each / (0.6 * side))) for each in spare)
-        for offset in sorted(((x, y) for x in xs for y in ys), key=lambda offset: math.hypot(*offset)):
-            yield View(box.centre + offset, side)
-
-
 def as_array(points: Any, fields: str) -> np.ndarray:
     return np.array([[getattr(point, name) for name in fields.split()] for point in points])
 
 
 def inside(pixels: np.ndarray, photo: Image.Image) -> np.ndarray:
-    return ((pixels >= 0) & (pixels <= photo.size)).all(-1)
+    return np.asarray(((pixels >= 0) & (pixels <= photo.size)).all(-1))
 
 
 @contextmanager

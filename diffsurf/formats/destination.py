@@ -44,6 +44,13 @@ def check_output(
     return destination
 
 
+def check_file(path: Path, suffixes: tuple[str, ...]) -> None:
+    """As `check_output`, for a file that holds no mesh."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: its suffix must be {' or '.join(suffixes)}.")
+    _check_writable(Destination(path, path.suffix, is_folder=False))
+
+
 def _interpret(out: str | Path, format: str) -> Destination:
     path = Path(os.path.expanduser(out))  # noqa: PTH111 (pathlib's raises on a name such as "~draft.glb")
     if path.is_dir() or not path.suffix or str(out).endswith(("/", os.sep)):

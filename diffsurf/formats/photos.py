@@ -1,18 +1,21 @@
-"""Opening a photo as its viewer shows it: upright, in RGB, and with the lens that took it."""
+"""Photos, opened as a viewer shows them: upright, in RGB, and with the lens that took them."""
 
 import math
 import os
 import warnings
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from diffsurf.errors import InputError
-
-PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray
+from diffsurf.formats.atomic import atomic_file
 
 MAX_PIXELS = 150_000_000
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+_LARGEST_SHEET = 4096
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 _FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # millimetres
 
@@ -20,6 +23,9 @@ _FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # millimetres
 class Photo(NamedTuple):
     image: Image.Image
     focal_length: float | None  # in pixels, where the file says
+
+
+PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
 
 
 def open_photo(source: PhotoLike) -> Photo:
@@ -40,6 +46,18 @@ def open_photo(source: PhotoLike) -> Photo:
     except (OSError, SyntaxError, ValueError) as error:
         cause = getattr(error, "strerror", None) or f"the picture is truncated or damaged ({error})."
     raise InputError(f"{source}: {cause}")
+
+
+def write_pictures(path: Path, pictures: Iterable[Image.Image], count: int) -> None:
+    """One picture at its own size, or a sheet of `count` that share a size."""
+    columns = count if count <= 4 else math.ceil(math.sqrt(count))
+    for index, picture in enumerate(pictures):
+        tile = picture if count == 1 else picture.reduce(math.ceil(columns * max(picture.size) / _LARGEST_SHEET))
+        if index == 0:
+            sheet = Image.new("RGB", (columns * tile.width, math.ceil(count / columns) * tile.height), "white")
+        sheet.paste(tile, (index % columns * tile.width, index // columns * tile.height))
+    with atomic_file(path) as file:
+        sheet.save(file, Image.registered_extensions()[path.suffix.lower()], quality=92, compress_level=2)
 
 
 def _as_shown(image: Image.Image) -> Photo:

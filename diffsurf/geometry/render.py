@@ -135,10 +135,10 @@ def _draw(
     vertices: np.ndarray, faces: np.ndarray, camera: _Camera, markers: np.ndarray | None, floor: float | None
 ) -> Image.Image:
     normals = vertex_normals(vertices, faces) @ camera.axes.T
-    pixels, pixel_normals = _rasterise(camera.project(vertices), faces, normals, camera.size)
+    pixels, pixel_normals = rasterise(camera.project(vertices), faces, normals, camera.size)
 
     colours = _backdrop(camera, floor)
-    colours[pixels] = _shade(pixel_normals)
+    colours[pixels] = shade(pixel_normals)
     picture = Image.frombytes("RGBX", (camera.size, camera.size), colours.tobytes()).convert("RGB")
     if markers is not None:
         _draw_dots(picture, camera.project(np.asarray(markers)))
@@ -153,7 +153,7 @@ def _whole_numbers(low: np.ndarray, high: np.ndarray, size: int) -> tuple[np.nda
     return np.arange(len(owner)) + (stop - counts.cumsum())[owner], owner
 
 
-def _rasterise(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def rasterise(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Scan-convert all triangles at once. Returns the covered pixels (N,) and their normals (3, N)."""
     # One row a quantity: column, row, nearness, then the normal.
     values = np.concatenate([points.T, normals.T], dtype=np.float32)
@@ -217,7 +217,7 @@ def _lit_clay() -> np.ndarray:
     return _pack(255 * (_CLAY * (ambient + key + fill) + rim + gloss).clip(0, 1) ** (1 / 2.2))
 
 
-def _shade(normals: np.ndarray) -> np.ndarray:
+def shade(normals: np.ndarray) -> np.ndarray:
     lengths = np.sqrt((normals**2).sum(0)) + 1e-9
     right, down = ((normals[:2] / lengths + 1) * ((_SHADES - 1) / 2) + 0.5).astype(np.intp)
     return _lit_clay()[down * _SHADES + right]
