@@ -38,9 +38,10 @@ _INTRINSICS = torch.tensor([[1000.0, 0, 500], [0, 1000, 500], [0, 0, 1]])
 def morphing(fit: DiffSurfFitPipeline, examples: Examples) -> None:
     morph, ends, changes = DiffSurfMorphPipeline.from_pipe(fit), [], []
     for pair, joints in zip(examples.vertices.split(2), examples.attributes.joints.split(2), strict=True):
-        result = morph(*pair, num_frames=9)
+        result = morph(pair[0], pair[1], num_frames=9)
         ends.append(millimetres(result.vertices[[0, -1]], pair))
-        blend = torch.lerp(*limb_lengths(joints), torch.linspace(0, 1, 9)[:, None, None])
+        first, last = limb_lengths(joints)
+        blend = first.lerp(last, torch.linspace(0, 1, 9)[:, None, None])
         changes.append((limb_lengths(joints_of(result)) / blend - 1).abs())
     header("morph", "measured")
     row("distance of the ends from the given meshes", f"{sum(ends) / len(ends):.1f} mm, at worst {max(ends):.1f}")

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import psutil
 import torch
 import tyro
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
+from torch import Tensor
 
 from benchmarks.common import header, ids_of, in_random_frames, millimetres, named, people, row, seconds
 from benchmarks.optimisation import BodyOptimiser
@@ -51,7 +53,7 @@ def generation(pipeline: DiffSurfPipeline, float32: DiffSurfPipeline) -> None:
     header("dense meshes", "one", "each of a batch")
     row("the paper's configuration", f"{1000 * one:.0f} ms", f"{1000 * batched:.0f} ms")
     for each in (pipeline, float32):
-        ours, ours_batched = seconds(each, 31), seconds(lambda each=each: each(_BATCH), 3) / _BATCH  # type: ignore[misc]
+        ours, ours_batched = seconds(each, 31), seconds(partial(each, _BATCH), 3) / _BATCH
         label = str(each.transformer.network.dtype).removeprefix("torch.")
         row(
             label,
@@ -61,9 +63,8 @@ def generation(pipeline: DiffSurfPipeline, float32: DiffSurfPipeline) -> None:
 
 
 def features(pipeline: DiffSurfPipeline) -> None:
-    pose, fit, morph = (
-        task.from_pipe(pipeline) for task in (DiffSurfPosePipeline, DiffSurfFitPipeline, DiffSurfMorphPipeline)
-    )
+    pose, fit = DiffSurfPosePipeline.from_pipe(pipeline), DiffSurfFitPipeline.from_pipe(pipeline)
+    morph = DiffSurfMorphPipeline.from_pipe(pipeline)
     vertices, (joints, _, _), _ = in_random_frames(people("test"), _BATCH)
     header("task", "one", f"each of {_BATCH}")
     tasks = {
@@ -79,10 +80,7 @@ def features(pipeline: DiffSurfPipeline) -> None:
         "frames of a morph": lambda count: morph(vertices[0], vertices[1], count),
     }
     for name, task in tasks.items():
-        times = (
-            seconds(lambda task=task, count=count: task(count), repeats) / count
-            for count, repeats in ((1, 15), (_BATCH, 1))
-        )  # type: ignore[misc]
+        times = (seconds(partial(task, count), repeats) / count for count, repeats in ((1, 15), (_BATCH, 1)))
         row(name, *(f"{1000 * each:.2f} ms" for each in times))
 
 
@@ -92,29 +90,24 @@ def against_optimisation(pipeline: DiffSurfPipeline) -> float:
     vertices, (joints, _, _), _ = in_random_frames(people("test"), _BATCH)
     hinges = ids_of(both_sides("elbow", "knee"))
     header("given", "method", "vertex error", "elbows and knees", "one", f"each of {_BATCH}")
+
+    def ours(names: tuple[str, ...], count: int) -> tuple[Tensor, Tensor]:
+        result = pose(named(joints[:count], names), tolerance=0)
+        return torch.from_numpy(result.vertices), torch.from_numpy(result.joints)
+
+    def theirs(names: tuple[str, ...], count: int) -> tuple[Tensor, Tensor]:
+        return optimise(joints[:count, ids_of(names)], ids_of(names))
+
     for names in (FIVE_POINTS, THIRTEEN_JOINTS):
-        ids = ids_of(names)
-
-        def ours(count: int, names: tuple[str, ...] = names) -> tuple[object, np.ndarray]:
-            result = pose(named(joints[:count], names), tolerance=0)
-            return result.vertices, result.joints
-
-        methods = {
-            "DiffSurf": (ours, 15),
-            "gradient descent": (lambda count, ids=ids: optimise(joints[:count, ids], ids), 3),
-        }
-        for method, (solve, repeats) in methods.items():
-            one = seconds(lambda solve=solve: solve(1), repeats)  # type: ignore[misc]
-            started, (found, found_joints) = time.perf_counter(), solve(_BATCH)  # type: ignore[operator]
+        for method, solve, repeats in (("DiffSurf", ours, 31), ("gradient descent", theirs, 3)):
+            one = seconds(partial(solve, names, 1), repeats)
+            started, (found, found_joints) = time.perf_counter(), solve(names, _BATCH)
             each = (time.perf_counter() - started) / _BATCH
-            errors = (millimetres(found, vertices), millimetres(found_joints[:, hinges], joints[:, hinges]))
-            row(
-                f"{len(names)} joints",
-                method,
-                *(f"{error:.1f} mm" for error in errors),
-                f"{1000 * one:.1f} ms",
-                f"{1000 * each:.2f} ms",
+            errors = (
+                f"{error:.1f} mm"
+                for error in (millimetres(found, vertices), millimetres(found_joints[:, hinges], joints[:, hinges]))
             )
+            row(f"{len(names)} joints", method, *errors, f"{1000 * one:.1f} ms", f"{1000 * each:.2f} ms")
     return one
 
 

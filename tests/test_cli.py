@@ -61,7 +61,7 @@ def test_a_bvh_gives_a_pose_and_an_animation(shared_data, tmp_path, capsys):
     run(f"pose {path} --frame 40 -o frame.npz")
     assert "Units" in capsys.readouterr().err
     assert distance(np.load("frame.npz")["joints"][0], np.load("clip.npz")["joints"][40]) < 0.05
-    with pytest.raises(SystemExit, match="75 frames.*--frame"):
+    with pytest.raises(SystemExit, match=r"75 frames.*--frame"):
         run(f"pose {path} -o frame.npz")
 
 

@@ -120,7 +120,7 @@ def test_a_given_camera_places_the_body_and_a_start_is_improved(fit, people):
 
 
 def test_a_keypoint_with_no_confidence_is_ignored_and_a_doubtful_one_counts_for_little(fit, people):
-    joints, pixels = photographed(people)
+    _, pixels = photographed(people)
     pixels = {name: np.append(points[0], 1) for name, points in pixels.items()}
     x, y, _ = pixels.pop("left_knee")
     without, ignored, doubted, trusted = (

@@ -38,7 +38,7 @@ def test_training_improves_on_the_gaussian_and_saves_a_pipeline_that_poses(tmp_p
     pipeline = run(replace(TOY, output=tmp_path, steps=200))
     assert length_error(pipeline) < 0.5 * length_error(DiffSurfPipeline.from_pretrained(tmp_path / "start"))
     assert list(tmp_path.glob("samples-*.png"))
-    vertices, (joints, _, _), _ = build_sources(TOY)[1].draw(8, seeded())
+    joints = build_sources(TOY)[1].draw(8, seeded()).attributes.joints
     posed = DiffSurfPosePipeline.from_pipe(pipeline)(dict(zip(pipeline.joint_names, joints.unbind(1), strict=True)))
     assert distance(posed.joints, joints.numpy()) < 0.01
 

@@ -39,10 +39,10 @@ def morph(
     from diffsurf.pipelines.inputs import count
 
     pipeline = model.load(DiffSurfMorphPipeline)
-    if is_seed[0]:
-        sampler = DiffSurfPipeline.from_pipe(pipeline)
-        first, last = (sampler(generator=Model(seed=int(end)).generator()).latents for end in (a, b))
-    else:
-        first, last = read_vertices(a), read_vertices(b)
+    sampler = DiffSurfPipeline.from_pipe(pipeline)
+    first, last = (
+        np.asarray(sampler(generator=Model(seed=int(end)).generator()).latents) if is_seed[0] else read_vertices(end)
+        for end in (a, b)
+    )
     weights = np.linspace(start, stop, count("--frames", frames))
     output.write([pipeline(first, last, weights=weights, num_inference_steps=model.steps)], frames, fps=fps)

@@ -1,7 +1,7 @@
 """`diffsurf pose`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
@@ -48,7 +48,11 @@ def pose(
             f"{joints} has {motion.num_frames:,} frames: choose one with --frame, or use `diffsurf animate`"
         )
     motion = motion.frame(frame or 0)
-    shared = {"tolerance": tolerance, "generator": model.generator(), "num_inference_steps": model.steps}
+    shared: dict[str, Any] = {
+        "tolerance": tolerance,
+        "generator": model.generator(),
+        "num_inference_steps": model.steps,
+    }
     if bodies is None:
         result = pipeline(motion, num_samples=samples, guidance_scale=guidance, **who.keywords(), **shared)
     else:

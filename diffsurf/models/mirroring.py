@@ -29,7 +29,7 @@ def mirror_transformer(original: DiffSurfTransformer) -> DiffSurfTransformer:
     joint = [*_VECTOR, *_VECTOR, 1, *_VECTOR, 1] if transformer.config.gaussian_first else _VECTOR
     extras = [sign for value in conditions[3 * layout.num_joints :] for sign in (value, value, 1)]
     patterns = [(_VECTOR, _VECTOR), *[(joint, _VECTOR)] * bool(layout.num_joints), *[(extras, [1])] * bool(extras)]
-    for projection, (inputs, outputs) in zip(transformer.network.projections, patterns, strict=True):
+    for projection, (inputs, outputs) in zip(transformer.network.each_projection(), patterns, strict=True):
         _flip_rows(projection.input, inputs)
         if projection.modality.outputs:
             _flip_rows(projection.output, outputs)

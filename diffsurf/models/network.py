@@ -1,7 +1,7 @@
 """The learned part of the denoiser: features in, tokens through a transformer, corrections out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -126,6 +126,9 @@ class DenoisingNetwork(nn.Module):
         waves = (torch.eye(2).to(waves)[: sigmas.shape[1], :, None] * waves.unsqueeze(2)).flatten(2)
         return self.level_embedding(waves.to(self.dtype))
 
+    def each_projection(self) -> list[TokenProjection]:
+        return cast(list[TokenProjection], list(self.projections))
+
     @property
     def dtype(self) -> torch.dtype:
         return next(self.level_embedding.parameters()).dtype
@@ -135,7 +138,7 @@ class DenoisingNetwork(nn.Module):
 
         `sigmas` (G, 2) are the vertices' and the joints' noise levels.
         """
-        projections: list[TokenProjection] = list(self.projections)  # type: ignore[arg-type]
+        projections = self.each_projection()
         groups = [each.to_tokens(inputs) for each, inputs in zip(projections, features, strict=True)]
         sizes = [group.shape[1] for group in groups]
         context = self._embed_levels(sigmas).repeat_interleave(len(groups[0]) // len(sigmas), dim=0)

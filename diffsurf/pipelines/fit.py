@@ -87,8 +87,8 @@ class DiffSurfFitPipeline(SurfacePipeline):
             )
 
         results = []
-        with self.progress_bar(total=given.count * steps) as bar:
-            for rows in chunks_of(given.count):
+        with self.progress_bar(total=given.size * steps) as bar:
+            for rows in chunks_of(given.size):
 
                 def sigmas(first: float, size: int = rows.stop - rows.start) -> Iterator[float]:
                     for sigma in np.geomspace(first, _LAST_SIGMA, steps).tolist():
@@ -97,7 +97,7 @@ class DiffSurfFitPipeline(SurfacePipeline):
 
                 results.append(self._fit(given.take(rows), distillation, sigmas))
                 bar.update(rows.stop * steps - bar.n)
-        output = self._finish((surfaces for surfaces, _ in results), given.count)
+        output = self._finish((surfaces for surfaces, _ in results), given.size)
         self._report(output, given, [camera for _, camera in results if camera is not None])
         return output
 
@@ -182,7 +182,7 @@ class DiffSurfFitPipeline(SurfacePipeline):
             else pad(self.upsampler.rows(torch.tensor([int(key)])), (0, len(names)))
             for key in given.controls
         ]
-        shares = [joints.new_full((given.count, len(mixes)), weights.control_points)]
+        shares = [joints.new_full((given.size, len(mixes)), weights.control_points)]
         if given.keypoints is not None:
             mixes.append(joints)
             shares.append(weights.keypoints_2d * given.keypoints.confidences.square())

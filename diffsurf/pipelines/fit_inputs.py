@@ -18,7 +18,7 @@ FEWEST_KEYPOINTS = 4
 class FitInputs(NamedTuple):
     """Each part is None or has B rows."""
 
-    count: int
+    size: int
     vertices: Tensor | None
     controls: dict[Any, Tensor]
     initial_joints: dict[str, Tensor]

@@ -50,6 +50,6 @@ def lift_onto_floor(soles: Tensor, fps: float) -> Tensor:
         return torch.zeros_like(soles)
     # What still dips below, such as a longer toe, is eased out. Deeper dips are the clip's own, like a stair down.
     depth = standing - soles
-    depth = (depth.clamp(min=0) * (depth < _NEAR_FLOOR)).cpu().numpy()
+    dips = (depth.clamp(min=0) * (depth < _NEAR_FLOOR)).cpu().numpy()
     width = 2 * round(0.06 * fps) + 1
-    return torch.from_numpy(uniform_filter1d(maximum_filter1d(depth, width), width)).to(soles) - standing
+    return torch.from_numpy(uniform_filter1d(maximum_filter1d(dips, width), width)).to(soles) - standing

@@ -111,7 +111,7 @@ class Humanoid:
     def final_targets(
         self, solved: Tensor, body: Tensor, given: Tensor | None, orientations: Mapping[str, Tensor]
     ) -> Targets:
-        """The `solved` skeleton at the body's exact lengths, with limbs along the `given` ones, where those are known."""
+        """The `solved` skeleton at the body's exact lengths, with its limbs along the `given` ones where known."""
         starts, rest = self.transformer.bone_starts, self.rig(body[None]).joints[0]
         rest_bones = rest - rest[starts]
         bones = solved - solved[:, starts]

@@ -69,9 +69,9 @@ def find_frame(transformer: DiffSurfTransformer, coarse: Tensor) -> Frame:
     return frame_of_points(*transformer.gaussian.points(mixes), mixes @ coarse, unit)
 
 
-def frame_of_points(mean: Tensor, loadings: Tensor, points: Tensor, unit: float) -> Frame:
+def frame_of_points(mean: Tensor, loadings: Tensor, points: Tensor, unit: float, sigma: float = 0.004) -> Frame:
     """The most likely move into the model's frame, for (B, P, 3) points with this mean and these loadings."""
-    whitener = whitener_of(loadings.flatten(0, 1), mean.new_full((1, mean.numel()), 0.004))
+    whitener = whitener_of(loadings.flatten(0, 1), mean.new_full((1, mean.numel()), sigma))
     is_point = torch.ones(len(mean), dtype=torch.bool, device=mean.device)
     rotation, shift = most_likely_frame(
         points / unit, is_point, mean.flatten().expand(len(points), -1).contiguous(), whitener

@@ -100,7 +100,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
 
 def slerp(ends: Tensor, weights: Tensor) -> Tensor:
     """Along the great circle between the two rows of `ends`."""
-    angle = torch.cosine_similarity(*ends.flatten(1), dim=0).clamp(-0.9999, 0.999999).acos()
+    angle = torch.cosine_similarity(ends[0].flatten(), ends[1].flatten(), dim=0).clamp(-0.9999, 0.999999).acos()
     shares = torch.stack([1 - weights, weights], dim=1)
     return torch.tensordot((shares * angle).sin() / angle.sin(), ends, 1)
 

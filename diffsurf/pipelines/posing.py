@@ -31,7 +31,8 @@ class Targets(NamedTuple):
     body: Tensor | None = None  # (B, K)
 
     def take(self, rows: slice | Tensor) -> "Targets":
-        return Targets(self.joints[rows], *(None if part is None else rows_of(part, rows) for part in self[1:]))
+        up, body = (None if part is None else rows_of(part, rows) for part in (self.up, self.body))
+        return Targets(self.joints[rows], rows_of(self.tolerances, rows), up, body)
 
 
 def place(transformer: DiffSurfTransformer, targets: Targets) -> tuple[Conditions, Frame]:

@@ -95,7 +95,8 @@ def at_controls(
     """
     layout, gaussian, unit = transformer.layout, transformer.gaussian, transformer.config.unit
     joints = Handles.of_joints(transformer)
-    apart = torch.cdist(*(torch.cat([each.mean, each.loadings.flatten(1)], dim=1) for each in (handles, joints)))
+    of_handles, of_joints = (torch.cat([each.mean, each.loadings.flatten(1)], dim=1) for each in (handles, joints))
+    apart = torch.cdist(of_handles, of_joints)
     is_vertex = points.new_tensor([not isinstance(key, str) for key in keys])
     nearest = apart.argmin(1)
     # (J, P): each joint follows its own control point if it has one, and else the mean of its vertices.

@@ -8,14 +8,20 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from diffsurf.errors import InputError
+from diffsurf.models.gaussian import whitener_of
 from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.pipelines import inputs
+from diffsurf.pipelines.constraints import Handles
+from diffsurf.pipelines.locating import frame_of_points
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import Targets
 
 Tolerance = float | Mapping[str, float] | None
 
 DEFAULT_TOLERANCE = 0.01  # in the model's unit
+_FEWEST_FOR_HANDEDNESS = 6
+_HANDEDNESS_TOLERANCE = 0.03
+_CLEARLY_MIRRORED = 12.0  # twice the log of the odds
 
 
 def read_targets(
@@ -54,7 +60,26 @@ def read_targets(
     positions = given[:, :1].repeat(1, len(known), 1)
     positions[:, ids] = given
     direction = None if direction is None else torch.nn.functional.normalize(direction, dim=1).to(device)
+    if not any(joint.startswith("left_") for joint in known):
+        _check_handedness(transformer, name, ids, given)
     return Targets(positions, tolerances.to(device), direction, body)
+
+
+def _check_handedness(transformer: DiffSurfTransformer, name: str, ids: list[int], points: Tensor) -> None:
+    """Joints with no sides in their names, as a hand's, could as well be those of the model's mirror image."""
+    if len(ids) < _FEWEST_FOR_HANDEDNESS:
+        return
+    mean, loadings = (part[ids] for part in Handles.of_joints(transformer))
+    whitener = whitener_of(loadings.flatten(0, 1), mean.new_full((1, mean.numel()), _HANDEDNESS_TOLERANCE))[0].float()
+    sample, unit = points[:: max(1, len(points) // 32)], transformer.config.unit
+    both = torch.cat([sample, sample * sample.new_tensor([-1, 1, 1])])
+    placed = frame_of_points(mean, loadings, both, unit, _HANDEDNESS_TOLERANCE).apply(both) / unit
+    as_given, mirrored = ((placed - mean).flatten(1) @ whitener.T).square().sum(1).chunk(2)
+    if (as_given - mirrored).median() > _CLEARLY_MIRRORED:
+        raise InputError(
+            f"the {name} fit this model's mirror image, as a left hand's fit a right hand's model: "
+            "use pipeline.mirrored() or --mirror, or leave that out if you did"
+        )
 
 
 def check_span(name: str, points: Tensor, usual: Tensor, whole: Tensor) -> None:

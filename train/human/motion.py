@@ -65,6 +65,8 @@ def _read_bvh(path: Path, subject: int) -> Clip:
     skeleton = read_skeleton(path)
     if "LeftFingerBase" not in skeleton.names:
         raise InputError(f"{path} does not have the skeleton of CMU's MotionBuilder-friendly release")
+    if skeleton.fps is None:
+        raise InputError(f"{path} gives no frame time")
     frames = slice(1, None, max(1, round(skeleton.fps / FPS)))  # frame 0 is an added T-pose
     world = chain_rotations(torch.tensor(skeleton.rotations[frames]).float(), list(skeleton.parents))
     roots = torch.tensor(skeleton.root_positions[frames]).float() * _CMU_UNIT
