@@ -106,6 +106,9 @@ def test_each_person_of_a_group(pipeline, truth):
     np.testing.assert_allclose(pipeline(**group, person="all").joints[:, 0, 0], [-0.8, 1.2], atol=0.2)
     assert pipeline(**group, person=1).joints[0, 0, 0] > 0
     assert pipeline(**group, box=(400, 100, 600, 400)).joints[0, 0, 0] > 0
+    assert pipeline(**group, box=(330, 0, 640, 480)).joints[0, 0, 0] > 0
+    with pytest.raises(NobodyFoundError, match="in the box"):
+        pipeline(**group, box=(0, 0, 130, 130))
     with pytest.raises(InputError, match="no person 2: 2 found"):
         pipeline(**group, person=2)
 

@@ -93,6 +93,12 @@ def test_bad_or_ambiguous_files_name_the_cause(save, document, cause):
         read_keypoints(save(document))
 
 
+def test_null_is_a_missing_keypoint(save):
+    for document in (openpose([None, *flat("body25")[1:]]), {**DOCUMENTS["named"], "Nose": [None, 24, 0.8]}):
+        (person,) = read_keypoints(save(document)).people()
+        assert PERSON.keys() - person.keypoints.keys() == {"nose"}
+
+
 def test_a_truncated_file_gives_its_line(tmp_path):
     (tmp_path / "cut.json").write_text('{"people":\n[')
     with pytest.raises(InputError, match="line 2"):

@@ -32,10 +32,7 @@ def choose(candidates: Iterable[Item], choice: Choice, subject: str, advice: str
 
 def rank(people: Iterable[Detection], box: Box | None) -> list[Detection]:
     """The largest first, or only the one that best fills `box`."""
-    if box is None:
-        return sorted(people, key=_prominence, reverse=True)
-    inside = [person for person in people if box.overlap(person.box) > 0]
-    return sorted(inside, key=lambda person: -box.overlap(person.box))[:1]
+    return sorted(people, key=_prominence, reverse=True) if box is None else box.best_of(people)
 
 
 def follow(frames: Sequence[Sequence[Detection]], box: Box | None) -> list[dict[int, Detection]]:
@@ -55,7 +52,7 @@ def follow(frames: Sequence[Sequence[Detection]], box: Box | None) -> list[dict[
                 tracks.append({frame: person})
     if box is None:
         return sorted(tracks, key=lambda track: -sum(map(_prominence, track.values())))
-    chosen = rank([track[min(track)] for track in tracks], box)
+    chosen = box.best_of(track[min(track)] for track in tracks)
     return [track for track in tracks if track[min(track)] in chosen]
 
 

@@ -26,7 +26,6 @@ class HandDetector(Searcher):
 
     joint_names = _NAMES
     agreement = 0.06
-    keeps_unconfirmed = False
 
     def __init__(self) -> None:
         self._palms = Graph("PalmDetectionCpu", ("IMAGE",), ("DETECTIONS",))

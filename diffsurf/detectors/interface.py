@@ -12,6 +12,7 @@ from diffsurf.errors import InputError
 
 # A keypoint with less confidence than this is a guess, and counts as not seen.
 LEAST_CONFIDENCE = 0.1
+_LEAST_OVERLAP, _MOSTLY = 0.2, 0.8
 
 
 class NobodyFoundError(InputError):
@@ -38,8 +39,20 @@ class Box(NamedTuple):
 
     def overlap(self, other: "Box") -> float:
         """Intersection over union."""
-        shared = (np.minimum(self[2:], other[2:]) - np.maximum(self[:2], other[:2])).clip(0).prod()
+        shared = self._shared_area(other)
         return float(shared / max(self.size.prod() + other.size.prod() - shared, 1e-9))
+
+    def best_of(self, subjects: Iterable["Detection"]) -> list["Detection"]:
+        """The one that this box was drawn around, tightly or loosely, if any."""
+        meant = [
+            each
+            for each in subjects
+            if self.overlap(each.box) > _LEAST_OVERLAP or self._shared_area(each.box) > _MOSTLY * each.box.size.prod()
+        ]
+        return sorted(meant, key=lambda each: -self.overlap(each.box))[:1]
+
+    def _shared_area(self, other: "Box") -> float:
+        return float((np.minimum(self[2:], other[2:]) - np.maximum(self[:2], other[:2])).clip(0).prod())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """How a proposing network and a landmark network together find everyone in a photo."""
 
 import math
+import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
@@ -14,15 +15,12 @@ _LEVELS = 3
 # Every square searched is another chance of a false alarm, so those after the first must be surer.
 _LEAST_SCORE_IN_A_TILE = 0.8
 _BOX_MARGIN = 1.25
-_LEAST_OVERLAP = 0.2
 _SAME_SUBJECT = 0.15  # two detections nearer than this share of their size
 
 
 class Searcher(ABC):
     # How near two looks must be to confirm each other, as a share of the subject's size.
     agreement = 0.03
-    # Whether a subject on which no two looks agree is a hard case, rather than a false alarm.
-    keeps_unconfirmed = True
 
     @abstractmethod
     def propose(self, photo: Image.Image, searched: View) -> Iterator[tuple[float, View]]:
@@ -39,7 +37,7 @@ class Searcher(ABC):
         found: list[Detection] = []
         for index, searched in enumerate(_squares(Box(0, 0, *photo.size))):
             for view in self._candidates(photo, searched, _LEAST_SCORE_IN_A_TILE if index else 0):
-                subject = self._examine(photo, view)
+                subject = self._examine(photo, view, must_agree=index > 0)
                 if subject is not None and all(subject.distance(other) > _SAME_SUBJECT for other in found):
                     found.append(subject)
                     yield subject
@@ -47,16 +45,15 @@ class Searcher(ABC):
     def _in_box(self, photo: Image.Image, box: Box) -> list[Detection]:
         # Proposals rest on the face, so the box itself is tried too: it finds people seen from behind.
         around = View.around(box, _BOX_MARGIN)
-        found = filter(None, (self._examine(photo, view) for view in [*self._candidates(photo, around, 0), around]))
-        best = max(found, key=lambda subject: box.overlap(subject.box), default=None)
-        return [best] if best is not None and box.overlap(best.box) >= _LEAST_OVERLAP else []
+        views = [*self._candidates(photo, around, 0), around]
+        return box.best_of(filter(None, (self._examine(photo, view) for view in views)))
 
     def _candidates(self, photo: Image.Image, searched: View, least_score: float) -> list[View]:
         """The largest and surest first."""
         proposals = sorted(self.propose(photo, searched), key=lambda pair: -(pair[0] ** 2) * pair[1].side)
         return [view for score, view in proposals if score >= least_score]
 
-    def _examine(self, photo: Image.Image, view: View) -> Detection | None:
+    def _examine(self, photo: Image.Image, view: View, must_agree: bool = False) -> Detection | None:
         """Each look is framed by the last, and mirrored so that their errors differ. Two that agree are averaged."""
         looks: list[Detection] = []
         for mirrored in (False, True, False):
@@ -69,7 +66,8 @@ class Searcher(ABC):
                 keypoints, joints = _mean(latest.keypoints, nearest.keypoints), _mean(latest.joints, nearest.joints)
                 return Detection(keypoints, joints, latest.mirrored)
             looks.append(latest)
-        return looks[-1] if self.keeps_unconfirmed else None
+        usual_side = statistics.mode(each.mirrored for each in looks)
+        return None if must_agree else next(each for each in reversed(looks) if each.mirrored == usual_side)
 
 
 def _squares(box: Box) -> Iterator[View]:

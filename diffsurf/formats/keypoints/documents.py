@@ -18,6 +18,11 @@ class Person(NamedTuple):
     names: list[str] | None = None
     tool: str | None = None  # a bare list does not say, so its order is less certain
 
+    @property
+    def seen(self) -> np.ndarray:
+        """Tools write a missing keypoint as zeros, or as null."""
+        return np.isfinite(self.points).all(1) & (self.points[:, 2] > 0) & self.points[:, :2].any(1)
+
 
 class Picture(NamedTuple):
     name: str
@@ -108,7 +113,7 @@ def _is_number(value: Any) -> bool:
 
 def _is_points(items: list) -> bool:
     first = next((item for item in items if item), None)
-    return _has(first, "x") or (isinstance(first, list) and len(first) <= 5 and _is_number(first[0]))
+    return _has(first, "x") or (isinstance(first, list) and len(first) <= 5 and any(map(_is_number, first)))
 
 
 def _is_pose_list(items: list) -> bool:

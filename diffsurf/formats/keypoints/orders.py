@@ -27,7 +27,7 @@ def choose_layout(people: Sequence[Person], asked: str | None) -> Layout:
             raise InputError(f"there are {counts[0]} keypoints a person, which --layout {asked} does not have.")
         return layout
     if counts == [25]:
-        return _one_of_25(np.stack([person.points for person in people]))
+        return _one_of_25(people)
     if counts == [17] and people[0].tool is None:
         raise InputError("a plain list of 17 keypoints has two usual orders. Pass --layout coco17 or --layout h36m17.")
     for name in _ORDERS_IN_2D:
@@ -38,11 +38,11 @@ def choose_layout(people: Sequence[Person], asked: str | None) -> Layout:
     )
 
 
-def _one_of_25(points: np.ndarray) -> Layout:
-    seen, pixels = points[..., 2] > 0, points[..., :2]
+def _one_of_25(people: Sequence[Person]) -> Layout:
+    seen, pixels = np.stack([each.seen for each in people]), np.stack([each.points[:, :2] for each in people])
     low, high = np.where(seen[..., None], pixels, np.inf).min(1), np.where(seen[..., None], pixels, -np.inf).max(1)
     shortest = 0.12 * np.linalg.norm(high - low, axis=-1) + 1e-9  # seen from the side, a pair has no length
-    offsets = np.full(len(points), np.nan)
+    offsets = np.full(len(people), np.nan)
     for rows in _MIDPOINTS:
         middle, first, second = pixels[:, rows].swapaxes(0, 1)
         offset = np.hypot(*(middle - (first + second) / 2).T) / np.maximum(np.hypot(*(first - second).T), shortest)

@@ -97,11 +97,11 @@ def read_keypoints(
             chosen = choose_layout(unnamed, layout)
             targets = chosen.targets
             notes.append(f"Keypoints are read in the {chosen.name} order.")
-        scale = _pixels_a_unit(np.concatenate([person.points for person in people]), image_size)
+        scale = _pixels_a_unit(people, image_size)
 
         def detection(person: Person) -> Detection:
             names = [resolve_name(name, tuple(known_names)) for name in person.names] if person.names else targets
-            rows = zip(names, person.points * (*scale, 1), _is_seen(person.points), strict=False)
+            rows = zip(names, person.points * (*scale, 1), person.seen, strict=False)
             # COCO's labels have 2 for "visible", and AlphaPose's scores can pass 1.
             return Detection({name: point.clip(max=(np.inf, np.inf, 1)) for name, point, seen in rows if name and seen})
 
@@ -127,14 +127,9 @@ def _read_pictures(path: Path, alone: bool) -> list[Picture]:
         return [Picture(file.name, picture.people) for picture in pictures] if alone else pictures
 
 
-def _is_seen(points: np.ndarray) -> np.ndarray:
-    """Tools write a missing keypoint as zeros, or as null."""
-    return np.isfinite(points).all(1) & (points[:, 2] > 0) & points[:, :2].any(1)
-
-
-def _pixels_a_unit(points: np.ndarray, image_size: tuple[int, int] | None) -> tuple[int, int]:
-    places = points[_is_seen(points), :2]
-    if (points[:, 2] < 0).any():
+def _pixels_a_unit(people: list[Person], image_size: tuple[int, int] | None) -> tuple[int, int]:
+    places = np.concatenate([person.points[person.seen, :2] for person in people])
+    if any((person.points[:, 2] < 0).any() for person in people):
         raise InputError(f"a confidence is negative, so perhaps {IN_THREE_DIMENSIONS}")
     if not len(places):
         raise InputError("no keypoint has a confidence above zero.")
