@@ -13,11 +13,15 @@ from train.human.motion import Split
 
 def main(model: str = "hand", data: Path = DEFAULT_POSES, split: Split = "test", count: int = 1000) -> None:
     """Rebuild random hands, each in a random frame, from joints met at zero tolerance."""
-    vertices, (joints, _, _), _ = in_random_frames(HandSource(data, split), count)
+    vertices, (joints, _, body), _ = in_random_frames(HandSource(data, split), count)
     pipeline = DiffSurfPosePipeline.from_pretrained(model)
 
-    for title, names in (("21 joints", JOINT_NAMES), ("wrist and five fingertips", WRIST_AND_TIPS)):
-        result = pipeline({name: joints[:, JOINT_NAMES.index(name)] for name in names}, tolerance=0)
+    for title, names, known in (
+        ("21 joints", JOINT_NAMES, None),
+        ("wrist and five fingertips", WRIST_AND_TIPS, None),
+        ("the same, with the hand's shape known", WRIST_AND_TIPS, body),
+    ):
+        result = pipeline({name: joints[:, JOINT_NAMES.index(name)] for name in names}, tolerance=0, body=known)
         line = f"{title}: vertices {millimetres(result.vertices, vertices):.2f} mm"
         if hidden := [joint for joint, name in enumerate(JOINT_NAMES) if name not in names]:
             line += f", hidden joints {millimetres(result.joints[:, hidden], joints[:, hidden]):.2f} mm"

@@ -25,13 +25,14 @@ class Blender:
     def __init__(self, meshes: Tensor, faces: Tensor) -> None:
         """`meshes` (B, V, 3) are aligned. Changes are measured from the most central of them."""
         self.centre = meshes[(meshes - meshes.median(0).values).norm(dim=-1).sum(1).argmin()]
-        self.offsets = meshes - self.centre
         sides = self.centre[faces.roll(-1, 1)] - self.centre[faces]
         self.faces = faces[
             torch.linalg.cross(sides[:, 0], sides[:, 1]).norm(dim=-1) > 1e-4 * sides.square().sum((1, 2))
         ]
         self.frames, self.shapes = self._triangles(self.centre)
         self.sizes = self.shapes.flatten(1).norm(dim=1, keepdim=True)
+        meshes = torch.stack([self._facing_centre(mesh) for mesh in meshes])
+        self.offsets = meshes - self.centre
         self.changes = torch.stack([self._change(mesh) for mesh in meshes])
         self.amounts = self.changes.norm(dim=-1)
 
@@ -50,6 +51,14 @@ class Blender:
         frames = frame_from(spans[:, 0], spans[:, 1])
         frames = torch.where(frames.isfinite().all((1, 2), keepdim=True), frames, torch.eye(3))
         return frames.float(), (spans @ frames[..., :2]).float()
+
+    def _facing_centre(self, mesh: Tensor) -> Tensor:
+        """The mesh turned so that most triangles face as the centre's do. Turns near 180 degrees do not mix."""
+        turns, weights = self._triangles(mesh)[0] @ self.frames.mT, torch.ones(len(self.faces))
+        for _ in range(4):
+            common = roma.special_procrustes(torch.tensordot(weights, turns, 1))
+            weights = 1 / ((turns - common).flatten(1).norm(dim=1) + 0.01)
+        return (mesh - mesh.mean(0)) @ common + self.centre.mean(0)
 
     def _change(self, mesh: Tensor) -> Tensor:
         """(F, 7): a rotation vector, and the relative change of shape."""

@@ -14,9 +14,10 @@ RECIPES = {
             architecture=Architecture(
                 num_vertices=216, width=128, num_layers=5, mlp_width=288, num_patches=6, rank=128, unit=0.12
             ),
-            minutes=13,
+            minutes=13.4,
             batch_size=256,
             learning_rate=4e-3,
+            num_inference_steps=24,
             compile=True,
         ),
     ),
