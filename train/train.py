@@ -28,8 +28,9 @@ def run(arguments: list[str]) -> None:
     recipe = tyro.cli(FolderRecipe, default=suited, args=arguments[1:])
     model = recipe.architecture
     summary += (
-        f"\n{model.num_vertices} coarse vertices in {model.num_patches} patches, rank {model.rank}, "
-        f"noise unit {model.unit:g}, {model.num_layers} layers of width {model.width}. Training into {recipe.output}."
+        f"\n{model.num_vertices} coarse vertices in {model.num_patches or model.num_vertices} tokens, "
+        f"rank {model.rank}, noise unit {model.unit:g}, {model.num_layers} layers of width {model.width}."
+        f"\nTraining into {recipe.output}."
     )
     train(recipe, source, validation, summary)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
 from diffsurf.errors import InputError
@@ -44,7 +43,7 @@ def scan(folder: Path, paths: list[Path], metres: float, cache: Path) -> Scan:
             joint_counts[path] = arrays["joints"].shape[1]
             for name, table in tables.items():
                 table.append(arrays[name] * metres)
-                digest.update(np.ascontiguousarray(arrays[name]))
+                digest.update(arrays[name].tobytes())
 
     if not vertex_counts:
         raise InputError(f"{folder} holds no OBJ, PLY, NPZ or NPY meshes")
@@ -60,7 +59,7 @@ def scan(folder: Path, paths: list[Path], metres: float, cache: Path) -> Scan:
         if name in shared and not 0 <= shared[name].min() <= shared[name].max() < size:
             raise InputError(f"the {name} of {next(iter(connectivity), folder)} must be indices from 0 to {size - 1}")
     for name in sorted(shared):
-        digest.update(np.ascontiguousarray(shared[name]).tobytes())
+        digest.update(shared[name].tobytes())
     return Scan(tables["vertices"], tables["joints"], shared, digest.hexdigest())
 
 
