@@ -15,8 +15,10 @@ from train.animals.skeleton import BONE_COUNT, JOINT_BONES, JOINT_PARENTS, NOSE,
 from train.animals.species import PERFORMERS, SPECIES
 
 Split = Literal["train", "validation"]
+Clips = dict[str, dict[str, tuple[Tensor, Tensor]]]  # what `retarget` gives, by performer and clip
 
 VALIDATION_CLIPS = frozenset({"jump_toidle", "fetch", "head_but"})
+_SAME_POSE = 0.15  # as far as one bone turned by 6 degrees
 # How often a clip is played, where that is not 1.
 _CLIP_SHARES = {
     **dict.fromkeys(("death", "fall", "rest pose", "rest_pose", "sleep", "lay_to_idle", "kick", "attack_kick"), 0.0),
@@ -56,23 +58,16 @@ def pose_joints(world: Tensor, rest_joints: Tensor) -> Tensor:
 class Repertoire:
     """`rest_joints` (S, J, 3) are those of the species `names`, at a height of one."""
 
-    def __init__(
-        self, clips: dict[str, dict[str, tuple[Tensor, Tensor]]], names: list[str], rest_joints: Tensor, split: Split
-    ) -> None:
-        poses, lifts, shares = [], [], []
-        for performer, its_clips in clips.items():
-            for clip, (local, lift) in its_clips.items():
-                share = torch.tensor([_share(name, performer, clip.lower()) for name in names])
-                if share.any() and (clip.lower() in VALIDATION_CLIPS) == (split == "validation"):
-                    poses.append(local)
-                    lifts.append(lift)
-                    shares.append(share[:, None].expand(-1, len(local)) / len(local))
-        local = torch.cat(poses)
-        flip = torch.tensor([-1.0, 1, 1])
-        self.poses = torch.cat([local, local[:, skeleton.MIRRORED_BONES] * flip * flip[:, None]])
-        self.lifts = torch.cat(lifts).repeat(2)
+    def __init__(self, clips: Clips, names: list[str], rest_joints: Tensor, split: Split) -> None:
+        local, lifts, shares = _gather(clips, names, split)
+        if split == "validation":
+            # Clips begin and end in standing poses that the training clips have too.
+            known = _with_mirror_images(_gather(clips, names, "train")[0])
+            is_new = torch.cdist(local.flatten(1), known.flatten(1)).amin(1) > _SAME_POSE
+            local, lifts, shares = local[is_new], lifts[is_new], shares[:, is_new]
+        self.poses, self.lifts = _with_mirror_images(local), lifts.repeat(2)
         sound = torch.stack([_is_sound(local, *each) for each in zip(names, rest_joints, strict=True)])
-        cumulative = (torch.cat(shares, dim=1) * sound).repeat(1, 2).double().cumsum(1)
+        cumulative = (shares * sound).repeat(1, 2).double().cumsum(1)
         # Species s takes the stretch from s to s + 1, so that one search serves a whole batch.
         self.cumulative = (cumulative / cumulative[:, -1:] + torch.arange(len(names))[:, None]).flatten()
         tails = [SPECIES[name].tail for name in names]
@@ -96,6 +91,24 @@ class Repertoire:
         world, joints = tilt[:, None] @ world, joints @ tilt.mT
         world[:, TAIL] = _carry_tail(mixes @ self.tail_bends, noise[:, TAIL], world[:, PELVIS], joints, rest_joints)
         return world
+
+
+def _gather(clips: Clips, names: list[str], split: Split) -> tuple[Tensor, Tensor, Tensor]:
+    """A split's poses (F, bones, 3, 3), their front lifts (F,), and how often (S, F) each species takes them."""
+    poses, lifts, shares = [], [], []
+    for performer, its_clips in clips.items():
+        for clip, (local, lift) in its_clips.items():
+            share = torch.tensor([_share(name, performer, clip.lower()) for name in names])
+            if share.any() and (clip.lower() in VALIDATION_CLIPS) == (split == "validation"):
+                poses.append(local)
+                lifts.append(lift)
+                shares.append(share[:, None].expand(-1, len(local)) / len(local))
+    return torch.cat(poses), torch.cat(lifts), torch.cat(shares, dim=1)
+
+
+def _with_mirror_images(local: Tensor) -> Tensor:
+    flip = torch.tensor([-1.0, 1, 1])
+    return torch.cat([local, local[:, skeleton.MIRRORED_BONES] * flip * flip[:, None]])
 
 
 def _share(name: str, performer: str, clip: str) -> float:

@@ -19,7 +19,7 @@ RECIPES = {
             surface=name,
             output=Path("runs") / name,
             architecture=replace(_ARCHITECTURE, unit=unit),
-            minutes=14,
+            minutes=13.5,
             compile=True,
         ),
     )
