@@ -1,6 +1,7 @@
 """From a photo to a mesh: 2D keypoints, 3D joints, the surface that goes with them, and a fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,7 @@ from diffsurf.pipelines.fit_inputs import FEWEST_KEYPOINTS
 from diffsurf.pipelines.image_inputs import People
 from diffsurf.pipelines.image_output import DiffSurfImageOutput
 from diffsurf.pipelines.output import DiffSurfOutput
+from diffsurf.pipelines.targets import fits_mirror_image
 
 MAX_HYPOTHESES = 256
 _FRAMES_FOR_A_BODY = 32
@@ -78,6 +80,8 @@ class DiffSurfImagePipeline(SurfacePipeline):
         people = self._find(image, keypoints, person, image_inputs.read_box(box, size))
         intrinsics = image_inputs.intrinsics_of(size, lens if focal_length is None else focal_length, people)
 
+        if self._subject == "hand":
+            people = [self._with_side_checked(each) for each in people]
         if len({each.mirrored for each in people}) > 1:
             raise InputError("left and right hands have different meshes, so ask for each by its number")
         model = self._mirror_image if people[0].mirrored else self
@@ -151,6 +155,13 @@ class DiffSurfImagePipeline(SurfacePipeline):
         found = (image_inputs.read_person(each, self.joint_names) for each in self.detector(image, box))
         advice = where or " in the photo. If there is one, give a box around them"
         return choosing.choose(filter(None, found), person, self._subject, advice)
+
+    def _with_side_checked(self, hand: Detection) -> Detection:
+        """Where the detector's 3D joints contradict its left or right, they are believed."""
+        model = self._mirror_image if hand.mirrored else self
+        joints = torch.tensor(np.array([list(hand.joints.values())]), dtype=torch.float32, device=self.device)
+        is_wrong = fits_mirror_image(model.transformer, inputs.joint_ids(hand.joints, self.joint_names), joints)
+        return replace(hand, mirrored=hand.mirrored != is_wrong)
 
     def _who(
         self, people: list[Detection], intrinsics: np.ndarray, body: ArrayLike | None, height: float | None

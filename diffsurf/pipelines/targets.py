@@ -60,26 +60,25 @@ def read_targets(
     positions = given[:, :1].repeat(1, len(known), 1)
     positions[:, ids] = given
     direction = None if direction is None else torch.nn.functional.normalize(direction, dim=1).to(device)
-    if not any(joint.startswith("left_") for joint in known):
-        _check_handedness(transformer, name, ids, given)
+    if not any(joint.startswith("left_") for joint in known) and fits_mirror_image(transformer, ids, given):
+        raise InputError(
+            f"the {name} fit this model's mirror image, as a left hand's fit a right hand's model: "
+            "use pipeline.mirrored() or --mirror, or leave that out if you did"
+        )
     return Targets(positions, tolerances.to(device), direction, body)
 
 
-def _check_handedness(transformer: DiffSurfTransformer, name: str, ids: list[int], points: Tensor) -> None:
+def fits_mirror_image(transformer: DiffSurfTransformer, ids: list[int], points: Tensor) -> bool:
     """Joints with no sides in their names, as a hand's, could as well be those of the model's mirror image."""
     if len(ids) < _FEWEST_FOR_HANDEDNESS:
-        return
+        return False
     mean, loadings = (part[ids] for part in Handles.of_joints(transformer))
     whitener = whitener_of(loadings.flatten(0, 1), mean.new_full((1, mean.numel()), _HANDEDNESS_TOLERANCE))[0].float()
     sample, unit = points[:: max(1, len(points) // 32)], transformer.config.unit
     both = torch.cat([sample, sample * sample.new_tensor([-1, 1, 1])])
     placed = frame_of_points(mean, loadings, both, unit, _HANDEDNESS_TOLERANCE).apply(both) / unit
     as_given, mirrored = ((placed - mean).flatten(1) @ whitener.T).square().sum(1).chunk(2)
-    if (as_given - mirrored).median() > _CLEARLY_MIRRORED:
-        raise InputError(
-            f"the {name} fit this model's mirror image, as a left hand's fit a right hand's model: "
-            "use pipeline.mirrored() or --mirror, or leave that out if you did"
-        )
+    return bool((as_given - mirrored).median() > _CLEARLY_MIRRORED)
 
 
 def check_span(name: str, points: Tensor, usual: Tensor, whole: Tensor) -> None:
