@@ -10,7 +10,9 @@ MAMMALS = ("horse", "donkey", "cow", "deer", "stag", "alpaca", "bear", "wolf", "
 
 SURFACES = {"dog": partial(AnimalSource, DOGS, 16), "mammal": partial(AnimalSource, MAMMALS, 20)}
 
-_ARCHITECTURE = Architecture(num_vertices=288, width=128, num_layers=5, mlp_width=288, rank=144)
+_ARCHITECTURE = Architecture(
+    num_vertices=288, width=128, num_layers=5, mlp_width=288, rank=144, noise_knots=(0.02, 0.12, 0.5, 1.6, 5.0, 40.0)
+)
 
 RECIPES = {
     name: (
@@ -20,6 +22,7 @@ RECIPES = {
             output=Path("runs") / name,
             architecture=replace(_ARCHITECTURE, unit=unit),
             minutes=13.5,
+            num_inference_steps=16,
             compile=True,
         ),
     )
