@@ -16,7 +16,7 @@ from diffsurf.pipelines.sampling import make_denoiser
 
 # An answer's long bones, over those of its own body. Outside the first range they are evened out, and outside the
 # second the input is impossible and has to yield.
-_EVEN, _POSSIBLE = (0.94, 1.05), (0.75, 1.12)
+_EVEN, _POSSIBLE = (0.94, 1.05), (0.75, 1.15)
 _LONG_BONE = 0.4  # of the longest
 _ROUNDS_OF_YIELDING = 6
 _LARGEST_CODE = 3.2
@@ -104,9 +104,10 @@ def plausible_pose(
         surfaces.put(rows, solve(targets.take(rows)))
     rows, body = strain(uneven, _EVEN)
     if len(rows):
-        has_yielded = (targets.joints != asked.joints).any(-1)[rows]
-        tolerances = torch.where(has_yielded, torch.inf, rows_of(targets.tolerances, rows))
-        surfaces.put(rows, hold_body(transformer, rig, surfaces.take(rows), body, tolerances))
+        some = targets.take(rows)
+        tolerances = torch.where((some.joints != asked.joints[rows]).any(-1), torch.inf, some.tolerances)
+        joints = _restore_lengths(transformer, surfaces.attributes.joints[rows], rig(body).joints, tolerances)
+        surfaces.put(rows, _through_all_joints(transformer, joints, some.body))
     return targets, surfaces
 
 
@@ -124,6 +125,10 @@ def hold_body(
 ) -> CoarseSurfaces:
     """The same poses with the body's bone lengths, which the network alone keeps only to a percent or two."""
     joints = _restore_lengths(transformer, surfaces.attributes.joints, rig(body).joints, tolerances)
+    return _through_all_joints(transformer, joints, body)
+
+
+def _through_all_joints(transformer: DiffSurfTransformer, joints: Tensor, body: Tensor | None) -> CoarseSurfaces:
     return steady_pose(transformer, Targets(joints, torch.zeros_like(joints[:1, :, 0]), body=body))
 
 
@@ -131,7 +136,7 @@ def _restore_lengths(transformer: DiffSurfTransformer, joints: Tensor, rest: Ten
     """The least move, for each joint's tolerance, that gives all bones the lengths that they have at `rest`."""
     unit, identity = transformer.config.unit, torch.eye(joints.shape[1]).to(joints)
     ends = identity - identity[transformer.bone_starts]
-    freedom = tolerances.clamp(1e-4 * unit, 0.03 * unit).square()
+    freedom = tolerances.clamp(max=0.03 * unit).square()
     coupling = (ends * freedom[:, None]) @ ends.T
     for _ in range(3):
         directions = torch.nn.functional.normalize(ends @ joints, dim=-1)

@@ -56,6 +56,9 @@ class RunFolder:
     def save_pipeline(self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None) -> None:
         partial = folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
+        for part in (pipeline, *filter(None, pipeline.components.values())):
+            if "_name_or_path" in part.config:  # where it was loaded from is nobody else's business
+                part.register_to_config(_name_or_path="")
         pipeline.save_pretrained(partial)
         record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
         (partial / self.recipe["component"] / "training.json").write_text(json.dumps(record, indent=2) + "\n")

@@ -17,7 +17,14 @@ PAPER_ARCHITECTURE = Architecture(
 RECIPES = {
     "human": (
         "The bundled human model.",
-        Recipe(surface="human", output=Path("runs/human"), minutes=80, compile=True),
+        Recipe(
+            surface="human",
+            output=Path("runs/human"),
+            architecture=Architecture(noise_knots=(0.004, 0.065, 0.28, 0.95, 3.3, 20.0)),
+            minutes=80,
+            num_inference_steps=7,
+            compile=True,
+        ),
     ),
     "lifter": (
         "The bundled human model's lifter, from 2D keypoints to 3D joints.",
