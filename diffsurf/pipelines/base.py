@@ -174,10 +174,11 @@ class SurfacePipeline(DiffusionPipeline):
         generator: torch.Generator | None = None,
         body: Tensor | None = None,
         class_id: int | None = None,
+        guidance_scale: float = 0.0,
     ) -> CoarseSurfaces:
         """Surfaces in any pose, in the model's frame."""
         denoiser = make_denoiser(
-            self.transformer, body_conditions(self.transformer, body, len(noise)), class_id=class_id
+            self.transformer, body_conditions(self.transformer, body, len(noise)), guidance_scale, class_id
         )
         return CoarseSurfaces.decode(self.transformer, run_scheduler(denoiser, self.scheduler, noise, steps, generator))
 

@@ -24,6 +24,7 @@ class DiffSurfPipeline(SurfacePipeline):
         num_inference_steps: int | None = None,
         latents: ArrayLike | None = None,
         class_label: str | None = None,
+        guidance_scale: float = 1.0,
         body: ArrayLike | None = None,
         height: float | None = None,
     ) -> DiffSurfOutput:
@@ -34,6 +35,7 @@ class DiffSurfPipeline(SurfacePipeline):
             num_inference_steps: by default, the number stored with the model.
             latents: (B, N, 3) starting noise, such as an earlier result's.
             class_label: for a model that has labels, such as a species.
+            guidance_scale: how strongly samples are pushed toward `class_label`: the s of the paper's equation 6.
             body: an earlier result's `body`, or a mesh, to get that individual in new poses.
             height: the standing height in metres.
         """
@@ -49,16 +51,19 @@ class DiffSurfPipeline(SurfacePipeline):
         if codes is not None and len(codes) not in (1, len(noise)):
             raise InputError(f"body has {len(codes)} rows, but {len(noise)} samples were asked for")
         self._check_height(height)
+        guidance = 0.0 if class_id is None else inputs.number("guidance_scale", guidance_scale, 0, 20)
 
         def sample(rows: slice, codes: Tensor | None) -> CoarseSurfaces:
             if height is not None:
                 codes = (
-                    self._sample(noise[rows], steps, generator, None, class_id).attributes.body
+                    self._sample(noise[rows], steps, generator, None, class_id, guidance).attributes.body
                     if codes is None
                     else codes
                 )
                 codes = self._with_height(codes, height)
-            surfaces = self._upright(self._sample(noise[rows], steps, generator, codes, class_id))
+            surfaces = self._upright(
+                self._sample(noise[rows], steps, generator, codes, class_id, guidance * (codes is None))
+            )
             if codes is None or self.rig is None:
                 return surfaces
             return hold_body(self.transformer, self.rig, surfaces, codes, noise.new_ones(1, len(self.joint_names)))
