@@ -71,7 +71,12 @@ def control_points(fit: DiffSurfFitPipeline, examples: Examples, slow_count: int
     header("head, wrists and ankles", "missed by", "elbows and knees", "asymmetry")
     _five_point_row("direct", fit(control_points=named(joints, FIVE_POINTS)), joints)
     joints = joints[:slow_count]
-    _five_point_row("sds", fit(control_points=named(joints, FIVE_POINTS), method="sds", generator=seeded()), joints)
+    _five_point_row(f"direct, the first {slow_count}", fit(control_points=named(joints, FIVE_POINTS)), joints)
+    _five_point_row(
+        f"sds, the first {slow_count}",
+        fit(control_points=named(joints, FIVE_POINTS), method="sds", generator=seeded()),
+        joints,
+    )
 
 
 def loss_terms(fit: DiffSurfFitPipeline, examples: Examples) -> None:
@@ -120,8 +125,9 @@ def keypoints(fit: DiffSurfFitPipeline, examples: Examples, slow_count: int) -> 
     report("weak perspective, camera estimated", fit(keypoints_2d=flat))
     report("perspective at 4 m, camera given", fit(keypoints_2d=seen, camera=_INTRINSICS))
     report("perspective at 4 m, camera estimated", fit(keypoints_2d=seen))
-    report("weak perspective, sds", fit(keypoints_2d=few, method="sds", generator=seeded()))
-    report("weak perspective, with no lifter", DiffSurfFitPipeline.from_pipe(fit, lifter=None)(keypoints_2d=few))
+    report(f"weak perspective, the first {slow_count}", fit(keypoints_2d=few))
+    report("those by sds", fit(keypoints_2d=few, method="sds", generator=seeded()))
+    report("those with no lifter", DiffSurfFitPipeline.from_pipe(fit, lifter=None)(keypoints_2d=few))
     report(
         "a start from 13 joints with 35 mm of noise, unfitted",
         DiffSurfPosePipeline.from_pipe(fit)(rough, tolerance=0.025),

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import tyro
 
-from benchmarks.common import in_random_frames, millimetres
-from diffsurf import DiffSurfPosePipeline
+from benchmarks.common import in_random_frames, joints_of, millimetres, seeded
+from diffsurf import DiffSurfPipeline, DiffSurfPosePipeline
+from train.hand.gestures import GESTURES, gestures_of
 from train.hand.skeleton import JOINT_NAMES, WRIST_AND_TIPS
 from train.hand.source import DEFAULT_POSES, HandSource
 from train.human.motion import Split
@@ -26,6 +27,11 @@ def main(model: str = "hand", data: Path = DEFAULT_POSES, split: Split = "test",
         if hidden := [joint for joint, name in enumerate(JOINT_NAMES) if name not in names]:
             line += f", hidden joints {millimetres(result.joints[:, hidden], joints[:, hidden]):.2f} mm"
         print(line)
+
+    sampler = DiffSurfPipeline.from_pipe(pipeline)
+    for index, label in enumerate(GESTURES):
+        found = gestures_of(joints_of(sampler(200, class_label=label, generator=seeded())))
+        print(f"samples labelled {label} that the rules accept: {(found == index).float().mean():.0%}")
 
 
 if __name__ == "__main__":

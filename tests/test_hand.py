@@ -65,8 +65,8 @@ def test_samples_are_closed_right_hands_with_whole_fingers(pipe, hands):
 @pytest.mark.parametrize("label", GESTURES)
 def test_a_label_gives_its_gesture(pipe, label):
     joints = torch.from_numpy(pipe(32, class_label=label, generator=seeded()).joints)
-    # A pinch counts only if the tips are within 18 mm, and many samples stop short of that.
-    assert (gestures_of(joints) == GESTURES.index(label)).float().mean() > (0.2 if label == "pinch" else 0.5)
+    # A pinch counts only if the tips are within 18 mm, and some samples stop short of that.
+    assert (gestures_of(joints) == GESTURES.index(label)).float().mean() > (0.4 if label == "pinch" else 0.65)
 
 
 @pytest.mark.parametrize(("names", "limit"), [(JOINT_NAMES, 1.5), (WRIST_AND_TIPS, 6)])

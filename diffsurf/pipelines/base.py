@@ -127,8 +127,10 @@ class SurfacePipeline(DiffusionPipeline):
             **{"delay": 1.0, "leave": False, "disable": None, **getattr(self, "_progress_bar_config", {})},
         )
 
-    def _steps(self, num_inference_steps: int | None) -> int:
-        steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps
+    def _steps(self, num_inference_steps: int | None, guidance_scale: float = 0.0) -> int:
+        # Guidance overshoots on purpose, and above a scale of one the overshoots grow unless steps are short.
+        usual = round(self.config.num_inference_steps * max(1, 3 * guidance_scale - 2))
+        steps = usual if num_inference_steps is None else num_inference_steps
         return inputs.count("num_inference_steps", steps, NUM_TRAIN_TIMESTEPS)
 
     def _starting_noise(

@@ -68,7 +68,8 @@ class Humanoid:
         if from_rig and sizes[:2].isfinite().all():
             usual = self.measure(self.rig(guess[None]).joints)[0]
             usual = usual * sizes[:2].sum() / usual[:2].sum()
-            sizes = sizes.clamp(0.85 * usual, 1.15 * usual)
+            leeway = sizes.new_tensor([0.25, 0.25, 0.15, 0.15, 0.4, 0.15]) * usual
+            sizes = sizes.clamp(usual - leeway, usual + leeway)
         errors = sizes.new_tensor([1, 1, 20, 25, 6, 25] if from_rig else [1, 1, 1.5, 1.5, 10, 15]) / 1000
         trust = sizes.isfinite() / errors
         steps = torch.cat([torch.zeros_like(guess[None]), 0.1 * torch.eye(len(guess)).to(guess)])

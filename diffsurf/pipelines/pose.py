@@ -15,7 +15,7 @@ from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
 from diffsurf.pipelines.humanoid import Humanoid
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import Targets
-from diffsurf.pipelines.sampling import make_denoiser, run_scheduler
+from diffsurf.pipelines.sampling import MAX_GUIDANCE, make_denoiser, run_scheduler
 from diffsurf.pipelines.targets import Tolerance, misses_of, read_targets
 
 
@@ -55,7 +55,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
             generator, num_inference_steps, latents: as for DiffSurfPipeline. Guidance or a step count without
                 samples runs the sampler from zero noise.
         """
-        guidance_scale = inputs.number("guidance_scale", guidance_scale, 0, 20)
+        guidance_scale = inputs.number("guidance_scale", guidance_scale, 0, MAX_GUIDANCE)
         targets = self._read(joints, tolerance, up, self._body(body))
         self._check_height(height)
         if height is not None:
@@ -80,7 +80,7 @@ class DiffSurfPosePipeline(SurfacePipeline):
             rows = torch.arange(poses).repeat_interleave(len(noise) // poses)
             targets = targets.take(rows)
             output = self._sample_poses(
-                reachable.take(rows), noise, self._steps(num_inference_steps), guidance_scale, generator
+                reachable.take(rows), noise, self._steps(num_inference_steps, guidance_scale), guidance_scale, generator
             )
         else:
             output = self._finish([steady], poses)

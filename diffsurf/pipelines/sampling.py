@@ -14,6 +14,8 @@ from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Conditions
 from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 
+MAX_GUIDANCE = 5
+
 # From noisy vertices and their noise level to the expected clean surface.
 Denoiser = Callable[[Tensor, float], Denoised]
 

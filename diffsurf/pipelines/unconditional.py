@@ -10,6 +10,7 @@ from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import hold_body
+from diffsurf.pipelines.sampling import MAX_GUIDANCE
 
 
 class DiffSurfPipeline(SurfacePipeline):
@@ -51,7 +52,7 @@ class DiffSurfPipeline(SurfacePipeline):
         if codes is not None and len(codes) not in (1, len(noise)):
             raise InputError(f"body has {len(codes)} rows, but {len(noise)} samples were asked for")
         self._check_height(height)
-        guidance = 0.0 if class_id is None else inputs.number("guidance_scale", guidance_scale, 0, 20)
+        guidance = 0.0 if class_id is None else inputs.number("guidance_scale", guidance_scale, 0, MAX_GUIDANCE)
 
         def sample(rows: slice, codes: Tensor | None) -> CoarseSurfaces:
             if height is not None:
