@@ -1,6 +1,5 @@
 """How faithfully, smoothly and quickly clips become characters."""
 
-
 import numpy as np
 import roma
 import torch
