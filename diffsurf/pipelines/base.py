@@ -1,13 +1,11 @@
-"""What the pipelines share: components, loading, starting noise and the way from coarse to dense."""
+"""What the pipelines share: components, starting noise and the way from coarse to dense."""
 
-import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
-from diffusers.pipelines.pipeline_utils import DiffusionPipeline
 from diffusers.schedulers.scheduling_utils import KarrasDiffusionSchedulers
 from diffusers.utils.torch_utils import randn_tensor
 from numpy.typing import ArrayLike
@@ -21,7 +19,6 @@ from diffsurf.geometry.rotations import shortest_arc
 from diffsurf.models.conditions import Attributes
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.mirroring import mirror_rig, mirror_transformer, mirror_upsampler
-from diffsurf.models.precision import has_fast_bfloat16
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.schedule import NUM_TRAIN_TIMESTEPS
 from diffsurf.models.transformer import DiffSurfTransformer
@@ -33,12 +30,13 @@ from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.rigging import Rigger
 from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler
+from diffsurf.pipelines.stored import StoredPipeline
 
 # The sparse product's result is read across its rows, which is quick only while it fits in the cache.
 _UPSAMPLED_AT_A_TIME = 16
 
 
-class SurfacePipeline(DiffusionPipeline):
+class SurfacePipeline(StoredPipeline):
     """The base of every DiffSurf pipeline. `num_inference_steps` is the model's own default."""
 
     transformer: DiffSurfTransformer
@@ -61,23 +59,6 @@ class SurfacePipeline(DiffusionPipeline):
         super().__init__()
         self.register_modules(transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig, lifter=lifter)
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
-
-    @classmethod
-    def from_pretrained(cls, name: str | os.PathLike[str], **kwargs: Any) -> Self:
-        """Load a bundled model, a folder or a Hub repository.
-
-        Unless a `dtype` is given, the network runs in bfloat16 where the processor has it, and else in float32.
-        """
-        folder = loading.locate(name, kwargs)
-        choose_precision = kwargs.get("dtype", kwargs.get("torch_dtype")) is None
-        with loading.quietly():
-            pipeline = super().from_pretrained(folder, **{"use_safetensors": True, **kwargs})
-        if choose_precision:
-            dtype = torch.bfloat16 if has_fast_bfloat16(pipeline.device) else torch.float32
-            for part in (pipeline.transformer, pipeline.lifter):
-                if part is not None:
-                    part.network.to(dtype)
-        return pipeline
 
     @classmethod
     def from_pipe(cls, pipeline: "SurfacePipeline", **kwargs: Any) -> Self:

@@ -101,9 +101,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource, summ
     bar.close()
 
     if accelerator.is_main_process:
-        for part in (pipeline.transformer, pipeline.lifter):
-            if part is not None:
-                part.network.to(torch.bfloat16)
+        pipeline.cast_networks(torch.bfloat16)
         run.save_pipeline(pipeline, run.final, {**vars(progress), "processes": accelerator.num_processes})
         print(f"Saved {run.final}")
     accelerator.end_training()
