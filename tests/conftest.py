@@ -25,3 +25,11 @@ def people(human):
     from tests.support import seeded
 
     return human(48, generator=seeded())
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path_factory):
+    from tests import mock_hub
+
+    with mock_hub.serve(monkeypatch, tmp_path_factory.mktemp("hub")) as server:
+        yield server

@@ -75,13 +75,13 @@ def test_a_saved_pipeline_loads_as_any_task_and_in_any_precision(human, people, 
 
 def test_damaged_newer_and_unknown_models_are_named(tmp_path):
     folder = shutil.copytree(BUNDLED / "human", tmp_path / "model")
-    index = folder / "model_index.json"
-    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 99}))
-    with pytest.raises(InputError, match="upgrade diffsurf"):
-        DiffSurfPipeline.from_pretrained(folder)
     weights = next(folder.glob("transformer/*.safetensors"))
     weights.write_bytes(weights.read_bytes()[:100_000])
     with pytest.raises(InputError, match=r"transformer.*safetensors is truncated"):
+        DiffSurfPipeline.from_pretrained(folder)
+    index = folder / "model_index.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match="upgrade diffsurf"):
         DiffSurfPipeline.from_pretrained(folder)
     with pytest.raises(InputError, match=r"no model 'humans'.*human"):
         DiffSurfPipeline.from_pretrained("humans")

@@ -10,16 +10,17 @@ from diffsurf.cli.fit import fit
 from diffsurf.cli.generate import generate
 from diffsurf.cli.morph import morph
 from diffsurf.cli.pose import pose
+from diffsurf.cli.publish import publish, publish_demo
 from diffsurf.cli.recover import recover
 from diffsurf.errors import InputError
 
-COMMANDS = (generate, pose, animate, morph, fit, recover)
+COMMANDS = (generate, pose, animate, morph, fit, recover, publish, publish_demo)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in COMMANDS},
+            {command.__name__.replace("_", "-"): command for command in COMMANDS},
             prog="diffsurf",
             description="Generate and reconstruct posed 3D surfaces.",
             args=arguments,

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,28 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
                 shutil.copymode(path, draft)
         draft.replace(path)
+
+
+@contextmanager
+def atomic_folder(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
+    """An empty folder whose files move into `folder` only when the block ends without an error.
+
+    Files already there stay, unless they are replaced or match a pattern in `outdated`.
+    """
+    with _draft(folder) as draft:
+        draft.mkdir()
+        try:
+            yield draft
+            stale = {path for pattern in outdated for path in folder.glob(pattern)}
+            # The top level goes last, since it is what says that the rest is there.
+            for path in sorted(filter(Path.is_file, draft.rglob("*")), key=lambda path: -len(path.parts)):
+                target = folder / path.relative_to(draft)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                stale.discard(path.replace(target))
+            for path in stale:
+                path.unlink()
+        finally:
+            shutil.rmtree(draft)
 
 
 class NumberedFiles:

@@ -1,6 +1,5 @@
-"""Finding a saved pipeline, and saying plainly what is wrong with one that cannot load."""
+"""Finding a saved pipeline."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,52 +8,49 @@ from typing import Any
 
 from diffusers.utils import logging
 from huggingface_hub import snapshot_download
-from safetensors import SafetensorError, safe_open
 
+from diffsurf.bundled import BUNDLED, bundled_names
 from diffsurf.errors import InputError
+from diffsurf.formats.saved_model import INDEX, SUFFIXES
+from diffsurf.hub.errors import explained
+from diffsurf.pipelines.vetting import vet
 
 FORMAT_VERSION = 1
-BUNDLED = Path(__file__).parents[1] / "weights"
 _HUB_OPTIONS = ("revision", "cache_dir", "token", "local_files_only", "force_download")
 
 
-def bundled_names() -> list[str]:
-    return sorted(index.parent.name for index in BUNDLED.glob("*/model_index.json"))
-
-
 def locate(name: str | os.PathLike[str], options: dict[str, Any]) -> Path:
-    """The checked folder of a saved pipeline, a bundled name or a Hub id, in that order."""
-    if (Path(name) / "model_index.json").is_file():
+    """The vetted folder of a saved pipeline, a bundled name or a Hub id, in that order."""
+    if (Path(name) / INDEX).is_file():
         folder = Path(name)
     elif name in bundled_names():
         folder = BUNDLED / name
-    elif isinstance(name, str) and name.count("/") == 1 and name[0].isalnum() and not Path(name).parent.exists():
-        # diffusers' own download refuses components that come from another package.
-        hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
-        folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], **hub_options))
+    elif isinstance(name, str) and _is_hub_id(name.partition("@")[0]):
+        folder = _download(name, options)
     else:
         raise InputError(
-            f"no model '{name}': it is not bundled ({', '.join(bundled_names())}), "
-            "a folder with a model_index.json, or a Hub id"
+            f"no model '{name}': it is not bundled ({', '.join(bundled_names())}), a folder with a {INDEX}, or a Hub id"
         )
-    _check(folder)
+    vet(folder, FORMAT_VERSION)
     return folder
 
 
-def _check(folder: Path) -> None:
-    path = folder / "model_index.json"
-    try:
-        version = json.loads(path.read_bytes()).get("format_version")
-        for path in folder.glob("*/*.safetensors"):
-            safe_open(path, "pt")
-    except (SafetensorError, ValueError) as error:
-        raise InputError(f"{path} is truncated or damaged: {error}") from None
-    if not isinstance(version, int):
-        raise InputError(f"{folder} does not hold a DiffSurf pipeline")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade diffsurf"
-        )
+def _is_hub_id(name: str) -> bool:
+    return name.count("/") == 1 and name[0].isalnum() and not Path(name).parent.exists()
+
+
+def _download(name: str, options: dict[str, Any]) -> Path:
+    repo_id, _, revision = name.partition("@")
+    hub_options: dict[str, Any] = {"revision": revision or None}
+    hub_options |= {key: options[key] for key in _HUB_OPTIONS if options.get(key) is not None}
+    patterns = [INDEX, *(f"*/*{suffix}" for suffix in SUFFIXES)]
+    if entry := options.get("custom_pipeline"):
+        patterns.append(f"{entry}.py")
+    with explained(name):
+        folder = Path(snapshot_download(repo_id, allow_patterns=patterns, **hub_options))
+    if not (folder / INDEX).is_file():
+        raise InputError(f"{name} does not hold a DiffSurf pipeline: it has no {INDEX}")
+    return folder
 
 
 @contextmanager

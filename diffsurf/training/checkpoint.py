@@ -54,14 +54,16 @@ class RunFolder:
         return ", ".join(f"{name} {value:{'.4g' if value < 100 else ',.0f'}}" for name, value in figures.items())
 
     def save_pipeline(self, pipeline: SurfacePipeline, folder: Path, cost: dict[str, Any] | None = None) -> None:
+        """With its `cost`, the run goes into the trained component's record, on top of any that it began with."""
+        if cost is not None:
+            trained = pipeline.components[self.recipe["component"]]
+            earlier = getattr(trained, "training_record", {})
+            trained.training_record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
+            if earlier.get("cost"):
+                trained.training_record["continues"] = earlier
         partial = folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
-        for part in (pipeline, *filter(None, pipeline.components.values())):
-            if "_name_or_path" in part.config:  # where it was loaded from is nobody else's business
-                part.register_to_config(_name_or_path="")
         pipeline.save_pretrained(partial)
-        record = {"diffsurf": __version__, "recipe": self.recipe, "cost": cost}
-        (partial / self.recipe["component"] / "training.json").write_text(json.dumps(record, indent=2) + "\n")
         # Deleting takes many steps and renaming one, so no half-deleted pipeline is ever under the real name.
         old = folder.with_name(f".{folder.name}.old")
         shutil.rmtree(old, ignore_errors=True)
