@@ -1,5 +1,6 @@
 """Choosing coarse vertices and grouping them into patches."""
 
+import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -7,13 +8,16 @@ from torch import Tensor
 
 def farthest_points(features: Tensor, count: int, importance: Tensor | None = None) -> Tensor:
     """Indices of `count` well-spread rows of (V, D). They lie closer together where `importance` is high."""
-    importance = torch.ones(len(features)) if importance is None else importance
-    distance = (features - features.mean(0)).norm(dim=1)
-    chosen = []
+    # NumPy's calls cost less than PyTorch's, and there are thousands of them.
+    columns = (features - features.mean(0)).T.contiguous().numpy()
+    weights = 1.0 if importance is None else importance.square().numpy()
+    squared = np.einsum("dv,dv->v", columns, columns)
+    chosen: list[int] = []
     for _ in range(count):
-        chosen.append(int((distance * importance).argmax()))
-        to_newest = (features - features[chosen[-1]]).norm(dim=1)
-        distance = to_newest if len(chosen) == 1 else torch.minimum(distance, to_newest)
+        chosen.append(int((squared * weights).argmax()))
+        offsets = columns - columns[:, chosen[-1], None]
+        to_newest = np.einsum("dv,dv->v", offsets, offsets)
+        squared = to_newest if len(chosen) == 1 else np.minimum(squared, to_newest)
     return torch.tensor(chosen)
 
 

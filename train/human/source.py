@@ -11,6 +11,7 @@ from diffsurf.models.conditions import Attributes
 from diffsurf.training.data import Examples, RestShapes, Template
 from train.cache import cached
 from train.human import bodies, skeleton
+from train.human.clearing import Clearer
 from train.human.motion import Split, read_clips
 from train.human.posing import Poser
 from train.human.retarget import Retargeter, mirror
@@ -46,7 +47,8 @@ class HumanSource:
         )
         self.codes: Tensor = family["codes"]
         self.retargeter = Retargeter(names, shapes.bone_parents, shapes.bone_heads[0])
-        self.poser = Poser(shapes, family["faces"], self.retargeter.parents)
+        self.poser = Poser(shapes, self.retargeter.parents)
+        self.clear = Clearer(self.poser, family["faces"])
 
         subjects = itertools.groupby(read_clips(motion, split), key=lambda clip: clip.subject)
         poses = torch.cat([self.retargeter.retarget(list(clips)) for _, clips in subjects])
@@ -60,20 +62,21 @@ class HumanSource:
         self.cumulative = weights.double().repeat(2).cumsum(0) / (2 * weights.double().sum())
 
     def draw(self, count: int, generator: torch.Generator, vertex_ids: Tensor | None = None) -> Examples:
-        chosen = torch.searchsorted(self.cumulative, torch.rand(count, generator=generator))
-        poses = self.retargeter.vary(self.local_poses[chosen.clamp(max=len(self.cumulative) - 1)], generator)
-        return self.dress(poses, self.draw_codes(count, generator), vertex_ids)
+        kept: list[tuple[Tensor, ...]] = []
+        while (missing := count - sum(len(codes) for *_, codes in kept)) > 0:
+            chosen = torch.searchsorted(self.cumulative, torch.rand(missing + missing // 8 + 2, generator=generator))
+            poses = self.retargeter.vary(self.local_poses[chosen.clamp(max=len(self.cumulative) - 1)], generator)
+            codes = self.draw_codes(len(poses), generator)
+            from_pelvis, clear = self.clear(poses[:, :1].mT @ poses, codes)
+            kept.append(tuple(part[clear][:missing] for part in (from_pelvis, poses[:, :1, 1], codes)))
+        poses, up, codes = map(torch.cat, zip(*kept, strict=True))
+        vertices, joints = self.poser.pose(poses, codes, vertex_ids)
+        return Examples(vertices, Attributes(joints, up, codes))
 
     def draw_codes(self, count: int, generator: torch.Generator) -> Tensor:
         codes = self.codes[torch.randint(len(self.codes), (count,), generator=generator)]
         # The blur keeps the network from learning the sampled bodies by heart.
         return 0.98 * codes + 0.2 * torch.randn(codes.shape, generator=generator)
-
-    def dress(self, poses: Tensor, codes: Tensor, vertex_ids: Tensor | None = None) -> Examples:
-        """These bodies in these world poses, seen from the pelvis."""
-        pelvis = poses[:, :1]
-        vertices, joints = self.poser.pose(self.poser.clear_arms(pelvis.mT @ poses, codes), codes, vertex_ids)
-        return Examples(vertices, Attributes(joints, pelvis[:, :, 1], codes))
 
     def _describe(self, poses: Tensor) -> Tensor:
         """Joints in the pelvis's frame, and which way is up, scaled so that distances are RMS metres."""
