@@ -58,21 +58,21 @@ class Character:
 
     def vertices(self, frames: slice | np.ndarray = _EVERY_FRAME) -> np.ndarray:
         """(n, V, 3) posed vertices, by linear blend skinning."""
-        return self._skin(self._transforms(frames))
+        return self._skin(self.transforms(frames))
 
     def posed_bone_heads(self, frames: slice | np.ndarray = _EVERY_FRAME) -> np.ndarray:
         """(n, K, 3) the bones' heads in the world."""
-        return _apply(self._transforms(frames), self.bone_heads)
+        return _apply(self.transforms(frames), self.bone_heads)
 
     def joints(self, frames: slice | np.ndarray = _EVERY_FRAME) -> np.ndarray:
         """(n, J, 3) the landmarks in the world."""
-        return _apply(self._transforms(frames)[:, self.joint_bones], self.rest.joints[0])
+        return _apply(self.transforms(frames)[:, self.joint_bones], self.rest.joints[0])
 
     def surfaces(self, frames: slice | np.ndarray = _EVERY_FRAME) -> Surfaces:
         """The posed meshes and their landmarks."""
         return self.rest.with_points(self.vertices(frames), self.joints(frames))
 
-    def _transforms(self, frames: slice | np.ndarray) -> np.ndarray:
+    def transforms(self, frames: slice | np.ndarray = _EVERY_FRAME) -> np.ndarray:
         """(n, K, 3, 4) the affine map from rest to posed, for each bone."""
         local = self.rotations[frames]
         turns = Rotation.from_quat(local.reshape(-1, 4)).as_matrix().reshape(*local.shape[:2], 3, 3)
