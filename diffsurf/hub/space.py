@@ -8,6 +8,7 @@ from diffsurf.errors import InputError
 from diffsurf.hub.upload import Upload
 
 _OWN_REQUIREMENT = re.compile(r"^diffsurf(?:\[(.*)])?[ \t]*$", re.MULTILINE)
+_TORCH = re.compile(r"^torch[=>]=([\d.]+)\n", re.MULTILINE)
 _CPU_WHEELS = "--extra-index-url https://download.pytorch.org/whl/cpu"
 
 
@@ -43,4 +44,4 @@ def _requirements(clone: Path) -> str:
 
     listed = _OWN_REQUIREMENT.sub(expand, (clone / "demo" / "requirements.txt").read_text())
     # The usual build of torch brings gigabytes of GPU libraries.
-    return re.sub(r"^torch>=([\d.]+)$", rf"{_CPU_WHEELS}\ntorch==\1+cpu", listed, flags=re.MULTILINE)
+    return f"{_CPU_WHEELS}\ntorch=={_TORCH.findall(listed)[0]}+cpu\n{_TORCH.sub('', listed)}"
