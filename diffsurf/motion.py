@@ -6,6 +6,9 @@ import numpy as np
 
 from diffsurf.errors import InputError
 
+# Beyond any place in any unit, and low enough for float32 to hold products of coordinates.
+MAX_MAGNITUDE = 1e9
+
 
 @dataclass(frozen=True)
 class Motion:

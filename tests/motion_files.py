@@ -37,6 +37,8 @@ for part, (x, y, z) in LEFT.items():
 
 Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 CAMERA = np.diag([1, -1, -1])
+_COCO_PAIRS = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+COCO_NAMES = ["nose", *(f"{side}_{part}" for part in _COCO_PAIRS for side in ("left", "right"))]
 ARM = ("collar", "shoulder", "arm_twist", "elbow", "forearm_twist", "wrist")
 LEG = ("hip", "thigh_twist", "knee", "ankle", "ball")
 
@@ -174,6 +176,10 @@ def stack(order, frames=12):
         name.replace("l_", "left_", name[0] == "l").replace("r_", "right_", name[0] == "r") for name in order.split()
     ]
     return np.stack([positions[name] for name in names], axis=1)
+
+
+def coco_walk(frames):
+    return stack(" ".join(COCO_NAMES), frames)
 
 
 def trc_text(tracks, units="mm", fps=60):

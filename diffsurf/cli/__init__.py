@@ -1,5 +1,6 @@
 """The `diffsurf` command. Each command imports the models only when it runs, which keeps `--help` quick."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ COMMANDS = (generate, pose, animate, morph, fit, recover, publish, publish_demo)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Unwinding, where the default is to die on the spot, removes the draft of the file being written.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         tyro.extras.subcommand_cli_from_dict(
             {command.__name__.replace("_", "-"): command for command in COMMANDS},
@@ -26,7 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
             args=arguments,
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
-    except (InputError, OSError) as error:
+    except InputError as error:
         sys.exit(f"diffsurf: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"diffsurf: {place}{error.strerror or error}")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "allocate memory" not in str(error):  # as PyTorch reports it
+            raise
+        sys.exit("diffsurf: out of memory. Ask for fewer meshes or frames at a time")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, before)

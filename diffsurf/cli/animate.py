@@ -18,6 +18,7 @@ def animate(
         smooth: Scales the smoothing, which follows the noise found in the clip. 0 turns it off.
     """
     output.check(1, rigged=True)
+    output.spare(motion, who.body)
 
     from diffsurf import DiffSurfAnimatePipeline
 

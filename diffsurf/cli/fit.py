@@ -31,9 +31,11 @@ def fit(
         rig: Write the body with its skeleton and skin weights.
     """
     from diffsurf.formats import read_vertices
-    from diffsurf.formats.named_points import read_json, read_named_points
+    from diffsurf.formats.named_points import read_named_points
+    from diffsurf.formats.small_json import read_json
 
     output.wants_rig(rig, 1)
+    output.spare(mesh)
     vertices = None if mesh is None else read_vertices(mesh)
 
     import numpy as np

@@ -35,6 +35,11 @@ class Output:
 
         check_output(self.out, count, self.format, fps=fps, rigged=rigged)
 
+    def spare(self, *inputs: Path | None) -> None:
+        from diffsurf.formats.destination import check_inputs_are_spared
+
+        check_inputs_are_spared(self.out, *inputs)
+
     def write(self, batches: Iterable["Surfaces"], count: int, *, fps: float | None = None) -> None:
         from diffsurf.formats import write_surfaces
 

@@ -38,6 +38,7 @@ def pose(
         raise InputError("--bodies does not go with --samples, --body or --guidance")
     count = next((each for each in (samples, bodies) if each is not None), 1)
     rigged = output.wants_rig(rig, count)
+    output.spare(joints, who.body)
 
     from diffsurf import DiffSurfPosePipeline
 

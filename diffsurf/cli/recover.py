@@ -37,16 +37,15 @@ class Extras:
     save_camera: Path | None = None
     """Also write the camera's 3 x 3 intrinsics, as .json."""
 
-    def check(self, inputs: list[Path], out: Path) -> None:
-        from diffsurf.formats.destination import check_file
+    def check(self, inputs: list[Path | None], out: Path) -> None:
+        from diffsurf.formats.destination import check_file, check_inputs_are_spared
         from diffsurf.formats.photos import PICTURE_SUFFIXES
 
         for path, suffixes in ((self.overlay, PICTURE_SUFFIXES), (self.save_camera, (".json",))):
             if path is not None:
                 check_file(path, suffixes)
         for path in filter(None, (out, self.overlay, self.save_camera)):
-            if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
-                raise InputError(f"{path} is an input, and would be overwritten")
+            check_inputs_are_spared(path, *inputs)
 
     def write(self, result: "DiffSurfImageOutput") -> None:
         from diffsurf.formats.atomic import atomic_file
@@ -101,7 +100,7 @@ def recover(
     if source is None and model.mirror:
         raise InputError("--mirror is for keypoint files: the detector tells left hands from right by itself")
     output.check(1, rigged=True)
-    extras.check([photo, source or photo], Path(output.out))
+    extras.check([photo, source, who.body], Path(output.out))
     opened = open_photo(photo) if has_photo else None
 
     from diffsurf import DiffSurfImagePipeline

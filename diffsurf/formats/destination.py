@@ -32,8 +32,8 @@ def check_output(
     """
     if count < 1:
         raise InputError(f"There is nothing to write: the number of meshes is {count}.")
-    if fps is not None and not 0 < fps < math.inf:
-        raise InputError(f"fps must be a positive number, not {fps}.")
+    if fps is not None and not 0.1 <= fps <= 10_000:
+        raise InputError(f"fps must be a number from 0.1 to 10,000, not {fps}.")
     try:
         destination = _interpret(out, format)
         if not rigged and not destination.is_folder:
@@ -51,8 +51,18 @@ def check_file(path: Path, suffixes: tuple[str, ...]) -> None:
     _check_writable(Destination(path, path.suffix, is_folder=False))
 
 
+def check_inputs_are_spared(out: str | Path, *inputs: Path | None) -> None:
+    path = _expanded(out)
+    if path.is_file() and any(each is not None and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is an input, and would be overwritten")
+
+
+def _expanded(out: str | Path) -> Path:
+    return Path(os.path.expanduser(out))  # noqa: PTH111 (pathlib's raises on a name such as "~draft.glb")
+
+
 def _interpret(out: str | Path, format: str) -> Destination:
-    path = Path(os.path.expanduser(out))  # noqa: PTH111 (pathlib's raises on a name such as "~draft.glb")
+    path = _expanded(out)
     if path.is_dir() or not path.suffix or str(out).endswith(("/", os.sep)):
         format = format.lower().removeprefix(".")
         if format not in FOLDER_FORMATS:

@@ -10,6 +10,9 @@ from scipy.spatial.transform import Rotation
 from diffsurf.errors import InputError
 from diffsurf.formats import gltf
 
+# Parts and morph targets can all point at the same bytes, so a small file can describe any amount.
+_MOST_VERTICES = 50_000_000
+
 
 def read_glb(contents: bytes) -> Iterator[np.ndarray]:
     """(V, 3) for each mesh and each frame of a morph. A skinned mesh is posed at its first frame."""
@@ -30,6 +33,11 @@ def read_glb(contents: bytes) -> Iterator[np.ndarray]:
 
 def _extra(item: dict[str, Any], key: str) -> Any:
     return item["extras"].get(key) if isinstance(item.get("extras"), dict) else None
+
+
+def _check_count(vertices: int) -> None:
+    if vertices > _MOST_VERTICES:
+        raise InputError(f"a mesh has over {_MOST_VERTICES:,} vertices, its morph targets included")
 
 
 class _Glb:
@@ -76,6 +84,7 @@ class _Glb:
         """The mesh's vertices at each key of its morph, before any transform."""
         base = self._attribute(mesh, "POSITION")
         target_count = len(mesh["primitives"][0].get("targets", []))
+        _check_count(len(base) * target_count)
         weights = self._keys(node, "weights", target_count, mesh.get("weights", [0] * target_count))
         targets = [self._attribute(mesh, "POSITION", target) for target in range(target_count)]
         for key in weights:
@@ -111,6 +120,7 @@ class _Glb:
 
     def _attribute(self, mesh: dict[str, Any], name: str, target: int | None = None) -> np.ndarray:
         tables = [part["attributes"] if target is None else part["targets"][target] for part in mesh["primitives"]]
+        _check_count(sum(self.document["accessors"][table[name]]["count"] for table in tables))
         return np.concatenate([self._array(table[name]) for table in tables])
 
     def _array(self, index: int) -> np.ndarray:

@@ -18,7 +18,7 @@ _MOST_BYTES = 2**30
 def read_vertices(path: str | Path) -> np.ndarray:
     """The (B, V, 3) float32 vertices in an OBJ, PLY, GLB, NPZ or NPY file. Raises `InputError` if bad."""
     path = Path(path)
-    with reading(path):
+    with reading(path), np.errstate(all="ignore"):  # what overflows is reported, as infinite
         return _checked(_read(path))
 
 
@@ -62,8 +62,7 @@ def _checked(vertices: np.ndarray) -> np.ndarray:
     if vertices.dtype.kind not in "fiu" or vertices.ndim not in (2, 3) or vertices.shape[-1] != 3:
         found = f"{vertices.dtype} of shape {vertices.shape}"
         raise InputError(f"vertices must be numbers of shape (V, 3) or (B, V, 3), not {found}")
-    with np.errstate(over="ignore"):
-        vertices = vertices.astype(np.float32, copy=False).reshape(-1, *vertices.shape[-2:])
+    vertices = vertices.astype(np.float32, copy=False).reshape(-1, *vertices.shape[-2:])
     if not (finite := np.isfinite(vertices)).all():
         mesh, vertex, _ = np.unravel_index(finite.argmin(), finite.shape)
         raise InputError(f"vertex {vertex} of mesh {mesh} is NaN or infinite")

@@ -43,7 +43,7 @@ def open_photo(source: PhotoLike) -> Photo:
         cause = f"the photo is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels."
     except InputError as error:
         cause = str(error)
-    except (OSError, SyntaxError, ValueError) as error:
+    except Exception as error:  # Pillow raises all kinds on damaged pixels and EXIF data
         cause = getattr(error, "strerror", None) or f"the picture is truncated or damaged ({error})."
     raise InputError(f"{source}: {cause}")
 

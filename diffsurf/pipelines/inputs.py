@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from diffsurf.errors import InputError
+from diffsurf.motion import MAX_MAGNITUDE
 
 # Dense meshes that one call may return: about 8 GB of the human model's.
 MAX_MESHES = 50_000
@@ -36,7 +37,7 @@ def batch(name: str, value: ArrayLike | Tensor, shape: tuple[int, ...], dtype: t
             if isinstance(value, Tensor)
             else torch.from_numpy(np.array(value, float)).to(dtype)
         )
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be an array of numbers") from None
     rows = tensor.unsqueeze(0) if tensor.ndim == len(shape) else tensor
     if rows.ndim == 0 or rows.shape[1:] != shape or not len(rows):
@@ -44,6 +45,8 @@ def batch(name: str, value: ArrayLike | Tensor, shape: tuple[int, ...], dtype: t
         raise InputError(f"{name} must have shape {shape} or ({batched}), not {tuple(tensor.shape)}")
     if not rows.isfinite().all():
         raise InputError(f"{name} holds NaN or infinity")
+    if (rows.abs() > MAX_MAGNITUDE).any():
+        raise InputError(f"{name} holds a number over {MAX_MAGNITUDE:g}, which is too large to compute with")
     count(f"the number of rows of {name}", len(rows))
     return rows
 

@@ -32,7 +32,7 @@ class Picture(NamedTuple):
 def pictures_of(document: Any, name: str) -> list[Picture]:
     """`name` is for a document that holds one picture and does not name it."""
     if isinstance(document, dict) and "annotations" in document:
-        names = {image["id"]: image["file_name"] for image in document.get("images", ())}
+        names = {image["id"]: str(image["file_name"]) for image in document.get("images", ())}
         return _coco(document["annotations"], names)
     if isinstance(document, dict) and document and all(_has(entry, "people") for entry in document.values()):
         return [Picture(key, _people(entry)) for key, entry in document.items()]  # AlphaPose's --format open

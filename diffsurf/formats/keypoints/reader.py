@@ -14,6 +14,7 @@ from diffsurf.formats.motion.limits import MAX_JSON_BYTES, check_size
 from diffsurf.formats.motion.names import HUMAN_JOINT_NAMES
 from diffsurf.formats.motion.reader import blaming, reading
 from diffsurf.formats.motion.text import open_text
+from diffsurf.motion import MAX_MAGNITUDE
 
 from .documents import IN_THREE_DIMENSIONS, Person, Picture, pictures_of
 from .orders import choose_layout, resolve_name
@@ -21,6 +22,7 @@ from .orders import choose_layout, resolve_name
 MAX_FRAMES = 100_000
 _LONGEST_USUAL_STEP = 30  # pictures numbered further apart than this are not frames of one video
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)")
+_LONGEST_NAME = 255  # a file system's, which keeps that search quick
 
 
 @dataclass(frozen=True)
@@ -133,12 +135,16 @@ def _pixels_a_unit(people: list[Person], image_size: tuple[int, int] | None) -> 
         raise InputError(f"a confidence is negative, so perhaps {IN_THREE_DIMENSIONS}")
     if not len(places):
         raise InputError("no keypoint has a confidence above zero.")
-    if np.abs(places).max() > 5:
+    if (furthest := np.abs(places).max()) > MAX_MAGNITUDE:
+        raise InputError(f"a keypoint is at {furthest:g}, which is no place in a picture.")
+    if furthest > 5:
         return 1, 1
     if np.mean(places < 0) > 0.25:
         raise InputError(IN_THREE_DIMENSIONS)
     if image_size is None:
         raise InputError("the keypoints run from 0 to 1, so give their photo, or --image-size WIDTH HEIGHT.")
+    if not all(1 <= side <= MAX_MAGNITUDE for side in image_size):
+        raise InputError("--image-size must be a picture's width and height in pixels.")
     return image_size
 
 
@@ -149,7 +155,7 @@ def _check_count(count: int) -> None:
 
 def _stem(name: str) -> str:
     """Without folders or a suffix. In "cam01.0050" the digits are no suffix."""
-    return re.sub(r"\.[a-z]\w{1,3}$", "", PureWindowsPath(name).name.lower())
+    return re.sub(r"\.[a-z]\w{1,3}$", "", PureWindowsPath(name).name[-_LONGEST_NAME:].lower())
 
 
 def _identity(name: str) -> str:

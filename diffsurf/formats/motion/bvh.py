@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from diffsurf.errors import InputError
+from diffsurf.motion import MAX_MAGNITUDE
 
-from .limits import check_frame_count
+from .limits import MAX_JOINTS, check_frame_count
 from .skeleton import Skeleton
 from .text import Line, filled_lines, in_blocks, parse_cells, parse_clean_block, parse_number, stack_frames
 
 CHANNEL_NAMES = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
-MAX_JOINTS = 2000
 
 
 @dataclass
@@ -32,7 +32,7 @@ def parse_bvh(path: Path) -> Skeleton:
     with filled_lines(path) as lines:
         nodes = _Hierarchy().parse(lines)
         count_line, count = _setting(lines, "Frames")
-        if not count.isdecimal():
+        if not count.isdecimal() or len(count) > 30:
             raise InputError(f"line {count_line}: {count[:30]!r} is not a number of frames.")
         check_frame_count(int(count))
         time_line, frame_time = _setting(lines, "Frame Time")
@@ -127,7 +127,7 @@ def _parse_frames(lines: Iterator[Line], width: int, declared: int, last_line: i
     count = 0
     for block in in_blocks(lines):
         rows = parse_clean_block(block, width, None)
-        if rows is None or not np.isfinite(rows).all():
+        if rows is None or not (np.abs(rows) <= MAX_MAGNITUDE).all():
             rows = np.array([_finite_row(text.split(), width, number) for number, text in block])
         count, last_line = count + len(block), block[-1].number
         yield rows.astype(np.float32)
@@ -137,15 +137,15 @@ def _parse_frames(lines: Iterator[Line], width: int, declared: int, last_line: i
 
 def _finite_row(cells: list[str], width: int, number: int) -> list[float]:
     row = parse_cells(cells, width, number)
-    if not np.isfinite(row).all():
-        raise InputError(f"line {number}: {cells[np.isfinite(row).argmin()]!r} is not a finite number.")
+    if not (usable := np.abs(row) <= MAX_MAGNITUDE).all():
+        raise InputError(f"line {number}: {cells[usable.argmin()][:30]!r} is not a finite number of a usual size.")
     return row
 
 
 def _frame_rate(frame_time: str, number: int) -> float | None:
     """The whole rate that the written digits stand for (0.0333 is 30), or else the exact inverse."""
     seconds = parse_number(frame_time, number)
-    if not 0 < seconds < np.inf:
+    if not 1 / MAX_MAGNITUDE < seconds < MAX_MAGNITUDE:
         return None
     last_digit = 10.0 ** int(Decimal(frame_time.replace(",", ".")).as_tuple().exponent)
     whole = max(round(1 / seconds), 1)

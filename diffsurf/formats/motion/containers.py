@@ -1,7 +1,5 @@
 """Reads NPY and NPZ files, and the keys that NPZ and JSON files have in common."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +9,7 @@ import numpy as np
 
 from diffsurf.errors import InputError
 
-from .limits import check_size
+from .limits import MAX_JOINTS, check_size
 from .points import Points, as_positions
 from .units import Unit, parse_unit
 
@@ -40,7 +38,15 @@ def find_key(container: Mapping[str, Any], wanted: tuple[str, ...]) -> str | Non
 
 def read_names(container: Mapping[str, Any]) -> list[str] | None:
     key = find_key(container, NAME_KEYS)
-    return None if key is None else np.asarray(container[key]).astype(str).ravel().tolist()
+    if key is None:
+        return None
+    try:
+        if not 0 < (names := np.asarray(container[key])).size <= MAX_JOINTS:
+            raise ValueError
+        # By way of bytes, since a damaged array can hold characters that do not exist.
+        return [(name if isinstance(name, bytes) else str(name).encode()).decode() for name in names.flat]
+    except ValueError:
+        raise InputError(f"{key} must be a list of up to {MAX_JOINTS:,} names.") from None
 
 
 def read_fps(container: Mapping[str, Any]) -> float | None:
@@ -49,7 +55,7 @@ def read_fps(container: Mapping[str, Any]) -> float | None:
         return None
     try:
         fps = float(np.asarray(container[key]).item())
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         raise InputError(f"{key} must be a number.") from None
     return fps if 0 < fps < np.inf else None
 
@@ -91,9 +97,9 @@ def _read_archive(archive: Any) -> Points:
 def _numpy_errors() -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "object" in str(error).lower():
+    except Exception as error:  # NumPy and zipfile raise all kinds on a damaged header
+        if isinstance(error, ValueError) and "object" in str(error).lower():
             raise InputError("it holds Python objects, which are not safe to load. Save plain arrays.") from None
         raise InputError("it is truncated, or not a NumPy file.") from None

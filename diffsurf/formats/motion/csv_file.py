@@ -11,12 +11,13 @@ import numpy as np
 
 from diffsurf.errors import InputError
 
-from .limits import check_frame_count
+from .limits import check_frame_count, check_gaps
 from .points import ARRAY_SIZES, FLAT_ERROR, Points, as_positions
 from .text import Line, check_width, filled_lines, in_blocks, parse_clean_block, parse_number, stack_frames
 from .units import Unit, parse_unit
 
 LINES_TO_INSPECT = 30
+LONGEST_LABEL = 200  # matching a label takes time in the square of its length
 CONFIDENCE = "confidence|conf|score|visibility|vis|likelihood|c|v"
 COORDINATE_PATTERNS = (
     re.compile(rf"(?P<joint>.*?)[\W_]+(?:pos(?:ition)?[\W_]*)?(?P<axis>[xyz]|{CONFIDENCE})", re.I),
@@ -72,7 +73,7 @@ def _cells(line: Line, delimiter: str) -> list[str]:
 def _is_data(cells: list[str]) -> bool:
     if cells[-3:] == [str(index) for index in range(len(cells))][-3:] or cells[:4] == ["", "0", "1", "2"]:
         return False  # the column numbers that pandas writes
-    numbers = sum(bool(re.fullmatch(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan)", cell, re.I)) for cell in cells)
+    numbers = sum(bool(re.fullmatch(r"[-+\N{MINUS SIGN}]?([\d.,]+(e[-+]?\d+)?|nan)", cell, re.I)) for cell in cells)
     return len(cells) >= 3 and numbers >= max(1, sum(map(bool, cells)) / 2)
 
 
@@ -80,7 +81,7 @@ def _coordinate_columns(labels: list[str]) -> dict[str, list[int]]:
     """Each joint's columns: x, y, z and perhaps a confidence."""
     found: dict[str, dict[str, int]] = {}
     for column, label in enumerate(labels):
-        label = BRACKETED.sub("", label)
+        label = BRACKETED.sub("", label) if len(label) <= LONGEST_LABEL else ""
         if match := next(filter(None, (pattern.fullmatch(label) for pattern in COORDINATE_PATTERNS)), None):
             axis = match["axis"].lower() if match["axis"] in "xyzXYZ" else "confidence"
             if found.setdefault(match["joint"], {}).setdefault(axis, column) != column and axis != "confidence":
@@ -114,7 +115,7 @@ def _row(line: Line, cells: list[str], width: int, columns: list[int]) -> list[f
 
 
 def _find(labels: list[str], pattern: re.Pattern) -> int | None:
-    return next((column for column, label in enumerate(labels) if pattern.fullmatch(label)), None)
+    return next((column for column, label in enumerate(labels) if pattern.fullmatch(label[:LONGEST_LABEL])), None)
 
 
 def _width(labels: list[str]) -> int:
@@ -156,6 +157,7 @@ def _read_long(lines: Iterator[Line], delimiter: str, labels: list[str], joints:
         points[index] = row
         if time is not None:
             times[label] = parse_number(cells[time], line.number)
+    check_gaps(sum(map(len, frames.values())), len(frames), len(names))
     values = np.full((len(frames), len(names), len(columns)), np.nan, np.float32)
     for frame_values, points in zip(values, frames.values(), strict=True):
         frame_values[list(points)] = list(points.values())
@@ -176,7 +178,7 @@ def _read_bare(table: np.ndarray) -> Points:
 
 def _points(values: np.ndarray, names: list[str], fps: float | None, units: Unit | None) -> Points:
     """Names such as 0, 1, 2 or joint_0, joint_1 only give an order."""
-    numbered = [re.fullmatch(r"(\D*)(\d+)", name) for name in names]
+    numbered = [re.fullmatch(r"(\D*)(\d{1,9})", name) for name in names]
     if all(numbered) and len({match[1] for match in numbered if match}) == 1:
         order = np.argsort([int(match[2]) for match in numbered if match])
         return Points(as_positions(values[:, order]), None, fps, units)

@@ -14,7 +14,7 @@ import numpy as np
 from diffsurf.errors import InputError
 
 from .containers import FPS_KEYS, POSITION_KEYS, UNIT_KEYS, find_key, read_fps, read_names, read_units
-from .limits import MAX_JSON_BYTES, check_frame_count, check_size
+from .limits import MAX_JSON_BYTES, check_frame_count, check_gaps, check_size
 from .points import FLAT_ERROR, Points, as_positions
 from .text import open_text
 
@@ -31,8 +31,10 @@ def read_json(path: Path) -> Points:
             document = _CompactDecoder().decode(file.read())
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
-    except RecursionError:
-        raise InputError("the JSON is nested too deeply to be joints.") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("a whole number has thousands of digits.") from None
     if not isinstance(document, dict):
         return _points(document)
     points = _points(_unwrap(document), read_names(document))
@@ -123,6 +125,7 @@ def _tracks_of_frames(frames: list) -> dict[str, list]:
         if isinstance(frame, np.ndarray) or (frame and not isinstance(frame, dict)):
             raise InputError(f"frame {index} does not name its joints, as the other frames do.")
     names = dict.fromkeys(name for frame in frames for name in frame or ())
+    check_gaps(sum(len(frame or ()) for frame in frames), len(frames), len(names))
     return {name: [frame.get(name) if frame else None for frame in frames] for name in names}
 
 
@@ -163,4 +166,5 @@ def _fill_nulls(node: Any) -> Any:
         if isinstance(item, list) and any(value is None for value in item):
             item[:] = _fill_nulls(item)
     blank = np.full(np.shape(np.array(filled[0], dtype=object)), np.nan)
+    check_gaps(sum(map(len, filled)), len(node), blank.size // 3)
     return [blank if item is None or (isinstance(item, list) and not item) else item for item in node]

@@ -1,14 +1,12 @@
 """Joint names: ours, how other spellings reduce to a side and a part, and the user's name map."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
 from diffsurf.errors import InputError
-
-from .text import open_text
+from diffsurf.formats.small_json import read_json
 
 SIDES = ("left", "right")
 _CENTRAL = "pelvis spine chest neck head head_top nose"
@@ -87,11 +85,7 @@ def resolve_name_map(
 
 
 def _load(path: Path) -> Mapping | list:
-    try:
-        with open_text(path) as file:
-            entries = json.load(file)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read --name-map {path}: {error}") from None
+    entries = read_json(path)
     if not isinstance(entries, dict | list):
         raise InputError(f"--name-map {path} must hold a JSON object or list.")
     return entries

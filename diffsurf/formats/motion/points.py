@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffsurf.errors import InputError
+from diffsurf.motion import MAX_MAGNITUDE
 
 from .layouts import LAYOUTS
 from .limits import check_frame_count
@@ -40,8 +41,9 @@ def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
     try:
         values = np.asarray(array)
         check_frame_count(max((1, *values.shape)))  # before any copy is made
-        with np.errstate(over="ignore"):  # reported below, as infinite
-            values = values.astype(np.float32, copy=False)
+        if values.dtype.kind in "cmMV":  # complex numbers, times and records, which NumPy would cast
+            raise TypeError
+        values = values.astype(np.float32, copy=False)
     except InputError:
         raise
     except (ValueError, TypeError, OverflowError):
@@ -52,9 +54,9 @@ def as_positions(array: ArrayLike, num_joints: int | None = None) -> np.ndarray:
     if num_joints is not None and values.shape[1] != num_joints:
         raise InputError(f"there are {num_joints} names for {values.shape[1]} joints.")
     positions = values[..., :3].copy()
-    if np.isinf(positions).any():
-        frame, joint, _ = np.argwhere(np.isinf(positions))[0]
-        raise InputError(f"joint {joint} is infinite in frame {frame}.")
+    if (too_far := np.abs(positions) > MAX_MAGNITUDE).any():
+        frame, joint, _ = np.argwhere(too_far)[0]
+        raise InputError(f"joint {joint} is over {MAX_MAGNITUDE:g} or infinite in frame {frame}.")
     positions[np.isnan(positions).any(axis=-1) | (values[..., 3:] <= 0).any(axis=-1)] = np.nan
     return positions
 

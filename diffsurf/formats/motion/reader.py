@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from diffsurf.errors import InputError
-from diffsurf.motion import Motion
+from diffsurf.motion import MAX_MAGNITUDE, Motion
 
 from .bvh import parse_bvh
 from .containers import read_npy, read_npz
@@ -59,10 +60,10 @@ def read_motion(
     with reading(path) as file:
         suffix = file.suffix.lower()
         if suffix == ".bvh":
-            return motion_from_skeleton(parse_bvh(file), options)
+            return _within_reach(motion_from_skeleton(parse_bvh(file), options))
         if suffix not in POINT_READERS:
             raise InputError(f"joints are read from {', '.join(MOTION_SUFFIXES)} files.")
-        return motion_from_points(POINT_READERS[suffix](file), options)
+        return _within_reach(motion_from_points(POINT_READERS[suffix](file), options))
 
 
 def motion_from_array(
@@ -78,13 +79,20 @@ def motion_from_array(
     """As `read_motion`, for (F, J, 3) positions or (F, J, 4) positions with confidences."""
     options = parse_options(layout, units, up, fps, name_map, known_names)
     with blaming("Joint array"):
-        return motion_from_points(Points(as_positions(array)), options)
+        return _within_reach(motion_from_points(Points(as_positions(array)), options))
 
 
 def read_skeleton(path: str | Path) -> Skeleton:
     """A BVH file as it is written: its own joints, units and axes."""
     with reading(path) as file:
         return parse_bvh(file)
+
+
+def _within_reach(motion: Motion) -> Motion:
+    for name, track in motion.joints.items():
+        if (np.abs(track) > MAX_MAGNITUDE).any():
+            raise InputError(f"{name} is over {MAX_MAGNITUDE:g} m from the origin. Are the units right?")
+    return motion
 
 
 @contextmanager
@@ -103,8 +111,13 @@ def reading(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def blaming(source: str) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(all="ignore"):  # numbers out of range are refused in words, once they are read
+            yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}.") from None
+    except MemoryError:
+        raise InputError(f"{source}: it declares more data than memory holds.") from None
+    except RecursionError:
+        raise InputError(f"{source}: it is nested too deeply.") from None

@@ -38,7 +38,7 @@ def parse_number(cell: str, line_number: int) -> float:
     if cell.lower() in MISSING_CELLS:
         return np.nan
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise InputError(f"line {line_number}: {cell[:30]!r} is not a number.") from None
 
