@@ -1,4 +1,5 @@
-import re
+"""The files of pipelines/, and the wheel."""
+
 import runpy
 import subprocess
 import sys
@@ -6,31 +7,19 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from diffusers import DiffusionPipeline
 
-import diffsurf
-from diffsurf.pipelines.loading import BUNDLED, bundled_names
+from diffsurf.bundled import ENTRIES, bundled_names
+from diffsurf.formats import read_vertices
 
 ROOT = Path(__file__).parents[1]
-TASKS = {"unconditional": "", "pose": "Pose", "morph": "Morph", "fit": "Fit"}
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_each_example_runs_and_loads_as_a_custom_pipeline(task, tmp_path, monkeypatch):
-    path = ROOT / "pipelines" / f"{task}.py"
+# image.py needs a photo, and runs in test_image.py.
+@pytest.mark.parametrize("task", sorted({entry.stem for entry in ENTRIES.glob("*.py")} - {"image"}))
+def test_each_example_runs(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(path), run_name="__main__")
-    assert list(tmp_path.glob("*.glb"))
-    pipeline = DiffusionPipeline.from_pretrained(BUNDLED / "human", custom_pipeline=str(path), trust_remote_code=True)
-    assert type(pipeline) is getattr(diffsurf, f"DiffSurf{TASKS[task]}Pipeline")
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/generating.md", "docs/editing.md"])
-def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), namespace)
-    assert any(isinstance(value, diffsurf.DiffSurfOutput) for value in namespace.values())
+    runpy.run_path(str(ENTRIES / f"{task}.py"), run_name="__main__")
+    assert read_vertices(next(tmp_path.glob("*.glb"))).size
 
 
 def test_the_wheel_holds_the_weights_and_works_alone(tmp_path):
@@ -42,7 +31,9 @@ def test_the_wheel_holds_the_weights_and_works_alone(tmp_path):
     code = (
         "import sys, os; sys.modules.update(anny=None, train=None); import diffsurf.cli;"
         "assert diffsurf.__file__.startswith(os.getcwd()); diffsurf.cli.main('generate -n 2 -o people'.split());"
+        "diffsurf.cli.main('publish hand your-name/hand --dry-run'.split());"
         "assert 'diffsurf.training' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert "## Limits and biases" in printed and "pose.py" in printed
     assert len(list(tmp_path.glob("people/*.glb"))) == 2

@@ -11,25 +11,16 @@ import trimesh
 from diffusers import DiffusionPipeline
 from PIL import Image
 
-from diffsurf import DiffSurfImagePipeline, DiffSurfPosePipeline, InputError
+from diffsurf import DiffSurfImagePipeline, InputError
 from diffsurf.cli import main
 from diffsurf.detectors import BodyDetector, Detection, NobodyFoundError
 from diffsurf.formats.keypoints import read_keypoints
-from diffsurf.geometry.overlay import draw_over
 from diffsurf.pipelines.loading import BUNDLED
+from tests.made_photos import CAMERA, SIZE, person_in_view, photo_of, pixels_of
 
 needs_detector = pytest.mark.skipif(find_spec("mediapipe") is None, reason="the photo extra is not installed")
 
 ENTRY = Path(__file__).parents[1] / "pipelines" / "image.py"
-SIZE = (640, 480)
-CAMERA = np.array([[800, 0, -320, 0], [0, -800, -240, 0], [0, 0, -1, 0]], np.float32)
-POSE = {
-    "head": (0, 1.58, 0),
-    "left_wrist": (0.6, 1.5, 0.1),
-    "right_wrist": (-0.3, 0.9, 0.15),
-    "left_ankle": (0.15, 0.07, 0.15),
-    "right_ankle": (-0.15, 0.07, -0.15),
-}
 UPPER = [
     "nose",
     *(f"{side}_{part}" for side in ("left", "right") for part in ("eye", "ear", "shoulder", "elbow", "wrist", "hip")),
@@ -44,17 +35,12 @@ def pipeline(human):
 
 @pytest.fixture(scope="module")
 def truth(pipeline):
-    return DiffSurfPosePipeline.from_pipe(pipeline)({name: np.add(at, (0, -0.85, -4)) for name, at in POSE.items()})
+    return person_in_view(pipeline)
 
 
 @pytest.fixture(scope="module")
 def photo(truth):
-    return draw_over(Image.new("RGB", SIZE, (50, 70, 90)), truth.vertices, truth.faces, CAMERA[None])
-
-
-def pixels_of(points, camera=CAMERA):
-    projected = points @ camera[:, :3].T + camera[:, 3]
-    return projected[..., :2] / projected[..., 2:]
+    return photo_of(truth)
 
 
 def keypoints_of(truth, shift=(0, 0, 0), names=COCO):

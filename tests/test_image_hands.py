@@ -2,17 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from diffsurf import DiffSurfImagePipeline, DiffSurfPipeline
-from diffsurf.geometry.overlay import draw_over
-from diffsurf.geometry.rotations import frame_from
-from tests.support import seeded
+from diffsurf import DiffSurfImagePipeline
+from tests.made_photos import hand_held_up
 
 pytest.importorskip("mediapipe")
-
-CAMERA = np.array([[566, 0, -200, 0], [0, -566, -200, 0], [0, 0, -1, 0]], np.float32)
 
 
 @pytest.fixture(scope="module")
@@ -22,17 +17,7 @@ def pipeline():
 
 @pytest.fixture(scope="module")
 def held_up(pipeline):
-    """A photo of the most open of a few right hands, fingers up and palm to the camera, and its joints."""
-    hands = DiffSurfPipeline.from_pipe(pipeline)(16, generator=seeded())
-    tips = hands.joints[:, [name.endswith("_tip") for name in hands.joint_names]]
-    row = np.linalg.norm(tips - hands.joints[:, :1], axis=-1).sum(1).argmax()
-    at = dict(zip(hands.joint_names, torch.from_numpy(hands.joints[row]), strict=True))
-    axes = frame_from(at["index_mcp"] - at["pinky_mcp"], at["middle_mcp"] - at["wrist"]).numpy()
-    vertices, joints = (
-        (each[row] - hands.joints[row].mean(0)) @ axes - (0, 0, 0.45) for each in (hands.vertices, hands.joints)
-    )
-    clay = draw_over(Image.new("RGB", (400, 400), (50, 70, 90)), vertices[None], hands.faces, CAMERA[None])
-    return Image.fromarray((np.asarray(clay) * (1, 0.82, 0.72)).astype(np.uint8)), joints
+    return hand_held_up(pipeline)
 
 
 @pytest.mark.parametrize("left", [False, True])
