@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
 
 if TYPE_CHECKING:
     from diffsurf.hub.upload import Upload
+
+RepoId = Annotated[str, tyro.conf.arg(metavar="REPO_ID")]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,12 @@ class Publishing:
 
 
 def publish(
-    model: str, repo_id: str, /, publishing: Publishing, license: str | None = None, card: Path | None = None
+    model: Annotated[str, tyro.conf.arg(metavar="MODEL")],
+    repo_id: RepoId,
+    /,
+    publishing: Publishing,
+    license: str | None = None,
+    card: Path | None = None,
 ) -> None:
     """Upload a model and its card to the Hugging Face Hub.
 
@@ -57,7 +66,7 @@ def publish(
     publishing.carry_out(model_upload(folder, repo_id, license=license, card=card), shown="README.md")
 
 
-def publish_demo(repo_id: str, /, publishing: Publishing, clone: Path = Path()) -> None:
+def publish_demo(repo_id: RepoId, /, publishing: Publishing, clone: Path = Path()) -> None:
     """Upload the demo to the Hugging Face Hub as a Space.
 
     Args:
