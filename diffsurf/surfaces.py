@@ -40,6 +40,22 @@ class Surfaces:
 
         return [trimesh.Trimesh(vertices, self.faces, process=False) for vertices in self.vertices]
 
+    def batches(self) -> list["Surfaces"]:
+        """What `write_surfaces` takes."""
+        return [self]
+
     def with_points(self, vertices: np.ndarray, joints: np.ndarray) -> "Surfaces":
         """Other meshes with the same topology."""
         return Surfaces(vertices, self.faces, joints, self.joint_names, self.uv, self.uv_faces)
+
+
+@dataclass(eq=False)
+class ObjectSurface(Surfaces):
+    """One mesh with a topology of its own.
+
+    Attributes:
+        points, normals: (P, 3) each. The dense oriented points that it was made from.
+    """
+
+    points: np.ndarray
+    normals: np.ndarray

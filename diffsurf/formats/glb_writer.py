@@ -1,6 +1,7 @@
 """The three kinds of GLB: still meshes, a morph, and a skinned character."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,20 +14,24 @@ _SHORTEST_ROW = 8
 _SPACING = 1.15
 
 
-def write_static(file: BinaryIO, layout: MeshLayout, vertices: np.ndarray) -> None:
-    """A node for each mesh of `vertices` (B, V, 3). One mesh stays where it is; several are spread out."""
-    glb = GlbBuilder(layout)
-    nodes = []
-    for index, (points, placement) in enumerate(zip(vertices, _placements(vertices), strict=True)):
-        name = f"mesh_{index}"
-        mesh = glb.add_mesh(name, len(points), layout.attributes(points))
-        nodes.append(glb.add("nodes", name=name, mesh=mesh, **placement))
+def write_static(file: BinaryIO, groups: Sequence[tuple[MeshLayout, np.ndarray]]) -> None:
+    """A node for each mesh of each layout's (B, V, 3) vertices. One mesh stays where it is; several are spread out."""
+    glb = GlbBuilder()
+    placements = _placements(np.concatenate([bounding_box(vertices) for _, vertices in groups]))
+    nodes: list[int] = []
+    for layout, vertices in groups:
+        glb.use(layout)
+        for points in vertices:
+            name = f"mesh_{len(nodes)}"
+            mesh = glb.add_mesh(name, len(points), layout.attributes(points))
+            nodes.append(glb.add("nodes", name=name, mesh=mesh, **placements[len(nodes)]))
     glb.write(file, nodes)
 
 
 def write_morph(file: BinaryIO, layout: MeshLayout, vertices: np.ndarray, fps: float) -> None:
     """The first mesh, a morph target for each later one, and an animation that passes through them."""
-    glb = GlbBuilder(layout)
+    glb = GlbBuilder()
+    glb.use(layout)
     base = layout.attributes(vertices[0])
     later = map(layout.attributes, vertices[1:])
     targets = [{name: frame[name] - base[name] for name in base} for frame in later]
@@ -39,7 +44,8 @@ def write_morph(file: BinaryIO, layout: MeshLayout, vertices: np.ndarray, fps: f
 def write_rigged(file: BinaryIO, character: Character) -> None:
     """The body bound in its rest pose, with a rotation track for each bone and the root's translation."""
     layout = MeshLayout.of(character.rest)
-    glb = GlbBuilder(layout)
+    glb = GlbBuilder()
+    glb.use(layout)
     rotations = [_continuous(track) for track in character.rotations.swapaxes(0, 1)]
     bones = _add_bones(glb, character, rotations)
     armature = glb.add("nodes", name="Armature", children=bones[:1])
@@ -57,11 +63,10 @@ def write_rigged(file: BinaryIO, character: Character) -> None:
     glb.write(file, [armature, body])
 
 
-def _placements(vertices: np.ndarray) -> list[dict[str, Any]]:
+def _placements(boxes: np.ndarray) -> list[dict[str, Any]]:
     """Node fields that set the meshes in rows on the floor, clear of each other."""
-    if len(vertices) == 1:
+    if len(boxes) == 1:
         return [{}]
-    boxes = np.stack([bounding_box(points) for points in vertices])
     columns = min(len(boxes), max(_SHORTEST_ROW, math.isqrt(len(boxes))))
     row, column = np.divmod(np.arange(len(boxes)), columns)
     cells = np.stack([column - (columns - 1) / 2, np.zeros(len(boxes)), -row], axis=-1)

@@ -61,15 +61,18 @@ class MeshLayout:
 
 
 class GlbBuilder:
-    """Collects the objects and arrays of a GLB whose meshes share one layout."""
+    """Collects the objects and arrays of a GLB."""
 
-    def __init__(self, layout: MeshLayout) -> None:
+    def __init__(self) -> None:
         self._objects: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._arrays: list[np.ndarray] = []
         self._length = 0
+        self._material = self.add("materials", name="clay", pbrMetallicRoughness=_CLAY, doubleSided=True)
+
+    def use(self, layout: MeshLayout) -> None:
+        """Set the layout that the following meshes share."""
         self._indices = self.add_array(layout.indices, target=_INDEX_BUFFER)
         self._shared = {} if layout.uv is None else self._add_attributes({"TEXCOORD_0": layout.uv})
-        self._material = self.add("materials", name="clay", pbrMetallicRoughness=_CLAY, doubleSided=True)
 
     def add(self, kind: str, **fields: Any) -> int:
         """Append to one of glTF's top-level lists, and return the new index."""

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from diffsurf.geometry.render import face_normals, unit_normals
-from diffsurf.surfaces import Surfaces
+from diffsurf.surfaces import ObjectSurface, Surfaces
 
 Encoder = Callable[[np.ndarray], bytes]
 
@@ -70,6 +70,8 @@ def write_npz(file: BinaryIO, batches: Iterable[Surfaces], count: int, fps: floa
                 joints[row : row + len(batch)] = batch.joints
                 row += len(batch)
         arrays = {"faces": first.faces, "joints": joints, "joint_names": np.array(first.joint_names, str)}
+        if isinstance(first, ObjectSurface):
+            arrays |= {"points": first.points, "normals": first.normals}
         if fps is not None:
             arrays["fps"] = np.array(fps, float)
         for name, array in arrays.items():

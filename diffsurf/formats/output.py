@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from dataclasses import replace
+from itertools import chain, groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ from diffsurf.formats.bvh_writer import write_bvh
 from diffsurf.formats.destination import ONE_MESH_FORMATS, check_output
 from diffsurf.formats.gltf import MeshLayout
 from diffsurf.formats.mesh_writers import obj_encoder, ply_encoder, stl_encoder, write_npz
-from diffsurf.surfaces import Surfaces
+from diffsurf.surfaces import ObjectSurface, Surfaces
 
 _ENCODERS = {"obj": obj_encoder, "ply": ply_encoder, "stl": stl_encoder}
 _RIG_WRITERS = {"glb": glb_writer.write_rigged, "bvh": write_bvh, "gif": previews.write_character_gif}
@@ -30,17 +31,20 @@ def write_surfaces(
     """Write `count` meshes, taking `batches` one at a time, and return the files made.
 
     `out` is a file whose suffix picks the format, or a folder that gets a numbered file in `format` for
-    each mesh. With `fps` the meshes are frames: a GLB plays them, where it would set them side by side.
+    each mesh. With `fps` the meshes are frames: a GLB plays them if they share their faces, and
+    otherwise sets them side by side.
     """
     destination = check_output(out, count, format, fps=fps)
     path, format = destination.path, destination.format
     batches = _checked(batches, count)
     if destination.is_folder:
         return _write_each(batches, NumberedFiles(path, "mesh", f".{format}"), format)
-    if format in ONE_MESH_FORMATS and count > 1:
+    first = next(batches)
+    batches = chain([first], batches)
+    if count > 1 and (format in ONE_MESH_FORMATS or (format == "npz" and isinstance(first, ObjectSurface))):
         return _write_each(batches, NumberedFiles(path.parent, path.stem, path.suffix), format)
     with atomic_file(path) as file:
-        _write_together(file, _of_one_topology(batches), format, count, fps)
+        _write_together(file, batches, format, count, fps)
     return [path]
 
 
@@ -67,23 +71,27 @@ def write_character(character: Character, out: str | Path, *, format: str = "glb
 
 def _write_together(file: BinaryIO, batches: Iterable[Surfaces], format: str, count: int, fps: float | None) -> None:
     if format == "npz":
-        write_npz(file, batches, count, fps)
+        write_npz(file, _of_one_topology(batches), count, fps)
         return
-    parts = list(batches)
-    surfaces = parts[0].with_points(
-        np.concatenate([part.vertices for part in parts]), np.concatenate([part.joints for part in parts])
-    )
-    parts.clear()
+    groups = [_joined(list(alike)) for _, alike in groupby(batches, _topology)]
     if format == "gif":
-        previews.write_gif(file, surfaces, fps)
+        previews.write_gif(file, groups, fps)
     elif format == "png":
-        previews.write_sheet(file, surfaces)
+        previews.write_sheet(file, groups)
     elif format in _ENCODERS:
-        file.write(_ENCODERS[format](surfaces)(surfaces.vertices[0]))
-    elif fps is not None and count > 1:
-        glb_writer.write_morph(file, MeshLayout.of(surfaces), surfaces.vertices, fps)
+        file.write(_ENCODERS[format](groups[0])(groups[0].vertices[0]))
+    elif fps is not None and count > 1 and len(groups) == 1:
+        glb_writer.write_morph(file, MeshLayout.of(groups[0]), groups[0].vertices, fps)
     else:
-        glb_writer.write_static(file, MeshLayout.of(surfaces), surfaces.vertices)
+        glb_writer.write_static(file, [(MeshLayout.of(group), group.vertices) for group in groups])
+
+
+def _joined(parts: list[Surfaces]) -> Surfaces:
+    vertices, joints = (
+        np.concatenate([part.vertices for part in parts]),
+        np.concatenate([part.joints for part in parts]),
+    )
+    return replace(parts[0], vertices=vertices, joints=joints)
 
 
 def _write_each(batches: Iterable[Surfaces], files: NumberedFiles, format: str) -> list[Path]:
@@ -93,7 +101,9 @@ def _write_each(batches: Iterable[Surfaces], files: NumberedFiles, format: str) 
         for batch in alike:
             encode = encode or _encoder(batch, format)
             for row in range(len(batch)):
-                paths.append(files.add(encode(batch.with_points(batch.vertices[[row]], batch.joints[[row]]))))
+                paths.append(
+                    files.add(encode(replace(batch, vertices=batch.vertices[[row]], joints=batch.joints[[row]])))
+                )
     return paths
 
 
@@ -107,7 +117,7 @@ def _encoder(topology: Surfaces, format: str) -> Callable[[Surfaces], bytes]:
     def encode(mesh: Surfaces) -> bytes:
         file = io.BytesIO()
         if format == "glb":
-            glb_writer.write_static(file, layout, mesh.vertices)
+            glb_writer.write_static(file, [(layout, mesh.vertices)])
         else:
             _write_together(file, [mesh], format, count=1, fps=None)
         return file.getvalue()

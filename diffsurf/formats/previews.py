@@ -1,7 +1,8 @@
 """Pictures of results: a PNG sheet, and GIFs that play at the true speed."""
 
 import math
-from typing import BinaryIO
+from collections.abc import Sequence
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -9,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from diffsurf.character import Character
 from diffsurf.geometry.render import bounding_box, render, render_sheet
-from diffsurf.surfaces import Surfaces
+from diffsurf.surfaces import ObjectSurface, Surfaces
 
 _GIF_SIZE = 384
 _SLIDE_SHOW_FPS = 2
@@ -20,16 +21,31 @@ _LONGEST_SECONDS = 600
 _CAMERA_EASING_SECONDS = 0.25
 
 
-def write_sheet(file: BinaryIO, surfaces: Surfaces) -> None:
-    size = max(256, 768 // math.isqrt(len(surfaces)))
-    render_sheet(surfaces.vertices, surfaces.faces, size=size).save(file, "PNG")
+def write_sheet(file: BinaryIO, groups: Sequence[Surfaces]) -> None:
+    sheet_of(groups).save(file, "PNG")
 
 
-def write_gif(file: BinaryIO, surfaces: Surfaces, fps: float | None) -> None:
+def sheet_of(groups: Sequence[Surfaces], columns: int | None = None) -> Image.Image:
+    vertices, faces = _each_mesh(groups)
+    size = max(256, 768 // math.isqrt(len(vertices)))
+    return render_sheet(vertices, faces, size=size, columns=columns, **_view_of(groups[0]))
+
+
+def _each_mesh(groups: Sequence[Surfaces]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    return [each for group in groups for each in group.vertices], [g.faces for g in groups for _ in range(len(g))]
+
+
+def _view_of(surfaces: Surfaces) -> dict[str, Any]:
+    # Furniture and vehicles are known by their tops and sides.
+    return {"azimuth": 38, "elevation": 22} if isinstance(surfaces, ObjectSurface) else {}
+
+
+def write_gif(file: BinaryIO, groups: Sequence[Surfaces], fps: float | None) -> None:
     """The meshes in turn, from a fixed camera."""
-    frames, delays = _schedule(len(surfaces), fps or _SLIDE_SHOW_FPS, most=len(surfaces))
-    bounds = bounding_box(surfaces.vertices.reshape(-1, 3))
-    pictures = [render(surfaces.vertices[i], surfaces.faces, size=_GIF_SIZE, bounds=bounds) for i in frames]
+    vertices, faces = _each_mesh(groups)
+    frames, delays = _schedule(len(vertices), fps or _SLIDE_SHOW_FPS, most=len(vertices))
+    bounds = bounding_box(np.concatenate(vertices))
+    pictures = [render(vertices[i], faces[i], size=_GIF_SIZE, bounds=bounds, **_view_of(groups[0])) for i in frames]
     _save_gif(file, pictures, delays)
 
 

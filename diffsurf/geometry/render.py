@@ -45,8 +45,8 @@ def render(
 
 
 def render_sheet(
-    vertices: np.ndarray,
-    faces: np.ndarray,
+    vertices: np.ndarray | list[np.ndarray],
+    faces: np.ndarray | list[np.ndarray],
     *,
     size: int = 256,
     columns: int | None = None,
@@ -58,16 +58,17 @@ def render_sheet(
     """Draw meshes, `vertices` (B, V, 3), in a grid of tiles at one common scale.
 
     Each mesh is centred in its tile with its lowest point on a common line, unless `bounds`, (2, 3) or
-    (B, 2, 3), says what to frame. `markers` are (K, 3) or (B, K, 3).
+    (B, 2, 3), says what to frame. `markers` are (K, 3) or (B, K, 3). Meshes of different topologies come
+    as two lists.
     """
-    vertices = np.asarray(vertices)
     count = len(vertices)
+    faces = faces if np.ndim(faces[0]) == 2 else [np.asarray(faces)] * count
     columns = columns or (count if count <= 4 else math.ceil(math.sqrt(count)))
     framed = vertices if bounds is None else map(_corners, np.broadcast_to(bounds, (count, 2, 3)))
     dots = None if markers is None else np.broadcast_to(markers, (count, *np.shape(markers)[-2:]))
     sheet = Image.new("RGB", (columns * size, math.ceil(count / columns) * size), BACKGROUND)
     for index, camera in enumerate(_cameras(framed, azimuth, elevation, size)):
-        tile = _draw(vertices[index], np.asarray(faces), camera, None if dots is None else dots[index], None)
+        tile = _draw(np.asarray(vertices[index]), faces[index], camera, None if dots is None else dots[index], None)
         sheet.paste(tile, (index % columns * size, index // columns * size))
     return sheet
 
@@ -123,7 +124,7 @@ def _cameras(framed: Iterable[np.ndarray], azimuth: float, elevation: float, siz
     right = [math.cos(turn), 0, -math.sin(turn)]
     towards = [math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)]
     axes = np.array([right, np.cross(right, towards), towards], np.float32)
-    boxes = np.stack([bounding_box(points @ axes.T) for points in framed])
+    boxes = np.stack([bounding_box(np.asarray(points) @ axes.T) for points in framed])
     width, height, _ = (boxes[:, 1] - boxes[:, 0]).max(0).tolist()
     centres = boxes.mean(1)
     centres[:, 1] = boxes[:, 1, 1] - height / 2
