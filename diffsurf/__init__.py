@@ -9,12 +9,14 @@ __version__ = "0.1.0"
 _MODULES = {
     "DiffSurfAnimatePipeline": "pipelines.animate",
     "DiffSurfFitPipeline": "pipelines.fit",
+    "DiffSurfFreeDenoiser": "models.free",
     "DiffSurfImagePipeline": "pipelines.image",
     "DiffSurfLifter": "models.lifter",
     "DiffSurfMorphPipeline": "pipelines.morph",
     "LossWeights": "pipelines.refinement",
     "DiffSurfOutput": "pipelines.output",
     "DiffSurfPipeline": "pipelines.unconditional",
+    "DiffSurfPointUpsampler": "models.point_upsampler",
     "DiffSurfPosePipeline": "pipelines.pose",
     "DiffSurfRig": "models.rig",
     "DiffSurfTransformer": "models.transformer",
@@ -25,7 +27,9 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from diffsurf.errors import InputError as InputError
+    from diffsurf.models.free import DiffSurfFreeDenoiser as DiffSurfFreeDenoiser
     from diffsurf.models.lifter import DiffSurfLifter as DiffSurfLifter
+    from diffsurf.models.point_upsampler import DiffSurfPointUpsampler as DiffSurfPointUpsampler
     from diffsurf.models.rig import DiffSurfRig as DiffSurfRig
     from diffsurf.models.transformer import DiffSurfTransformer as DiffSurfTransformer
     from diffsurf.models.upsampler import DiffSurfUpsampler as DiffSurfUpsampler

@@ -33,6 +33,9 @@ class Attributes(NamedTuple):
     def flatten(self) -> Tensor:
         return torch.cat([part.flatten(1) for part in self], dim=1)
 
+    def to(self, device: torch.device) -> "Attributes":
+        return Attributes(*(part.to(device) for part in self))
+
     def moved(self, frame: Frame) -> "Attributes":
         return Attributes(frame.apply(self.joints), frame.turn(self.up), self.body)
 

@@ -67,9 +67,9 @@ class Block(nn.Module):
         self.mlp_out = nn.Linear(mlp_width, width, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        heads = self.attention_in(_normalise(tokens)).unflatten(-1, (3, self.num_heads, -1))
+        heads = self.attention_in(normalise(tokens)).unflatten(-1, (3, self.num_heads, -1))
         tokens = tokens + self.attention_out(_attend(heads).flatten(2))
-        gate, value = self.mlp_in(_normalise(tokens)).chunk(2, dim=-1)
+        gate, value = self.mlp_in(normalise(tokens)).chunk(2, dim=-1)
         return tokens + self.mlp_out(functional.silu(gate) * value)
 
 
@@ -88,9 +88,15 @@ def _attend(heads: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2)
 
 
-def _normalise(tokens: Tensor) -> Tensor:
+def normalise(tokens: Tensor) -> Tensor:
     # PyTorch fuses layer_norm on the CPU, and not rms_norm.
     return functional.layer_norm(tokens, tokens.shape[-1:])
+
+
+def level_waves(sigmas: Tensor) -> Tensor:
+    """Eight features of each noise level, on a new last axis."""
+    phases = sigmas.log().unsqueeze(-1) * sigmas.new_tensor(_LEVEL_FREQUENCIES)
+    return torch.cat([phases.sin(), phases.cos()], dim=-1)
 
 
 class DenoisingNetwork(nn.Module):
@@ -120,8 +126,7 @@ class DenoisingNetwork(nn.Module):
     def _embed_levels(self, sigmas: Tensor) -> Tensor:
         """(G, 2, width) tokens for the vertices' and the joints' level, or (G, 1, width) to add to all tokens."""
         sigmas = sigmas if self.timestep_tokens else sigmas[:, :1]
-        phases = sigmas.log().unsqueeze(-1) * sigmas.new_tensor(_LEVEL_FREQUENCIES)
-        waves = torch.cat([phases.sin(), phases.cos()], dim=-1)
+        waves = level_waves(sigmas)
         # Each modality has its own half of the input, so that the two tokens can be told apart.
         waves = (torch.eye(2).to(waves)[: sigmas.shape[1], :, None] * waves.unsqueeze(2)).flatten(2)
         return self.level_embedding(waves.to(self.dtype))
@@ -146,5 +151,5 @@ class DenoisingNetwork(nn.Module):
             label = self.class_embedding.weight[-1:] if class_labels is None else self.class_embedding(class_labels)
             context = context + label.unsqueeze(1)
         tokens = torch.cat([*groups, context], 1) if self.timestep_tokens else torch.cat(groups, 1) + context
-        groups = list(_normalise(self.blocks(tokens))[:, : sum(sizes)].split(sizes, dim=1))
+        groups = list(normalise(self.blocks(tokens))[:, : sum(sizes)].split(sizes, dim=1))
         return [each.from_tokens(group) for each, group in zip(projections, groups, strict=True)]

@@ -93,6 +93,7 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         self.gaussian = SurfaceGaussian(num_vertices * channels, rank, layout.size, layout.extra_size)
         self.vertex_shape = (num_vertices, channels)
         self.bone_starts = [joint if parent < 0 else parent for joint, parent in enumerate(joint_parents)]
+        self.bones = [(parent, joint) for joint, parent in enumerate(joint_parents) if parent >= 0]
 
         patches, joint_tokens = num_patches or num_vertices, num_joint_tokens or layout.num_joints
         modalities = [

@@ -17,6 +17,7 @@ from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.rotations import shortest_arc
 from diffsurf.models.conditions import Attributes
+from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.mirroring import mirror_rig, mirror_transformer, mirror_upsampler
 from diffsurf.models.rig import DiffSurfRig
@@ -29,7 +30,7 @@ from diffsurf.pipelines.humanoid import as_tensors, finger_bones
 from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.rigging import Rigger
-from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler
+from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler, sample_freely
 from diffsurf.pipelines.stored import StoredPipeline
 
 # The sparse product's result is read across its rows, which is quick only while it fits in the cache.
@@ -44,7 +45,8 @@ class SurfacePipeline(StoredPipeline):
     scheduler: Any
     rig: DiffSurfRig | None
     lifter: DiffSurfLifter | None
-    _optional_components = ["rig", "lifter"]  # noqa: RUF012
+    free_denoiser: DiffSurfFreeDenoiser | None
+    _optional_components = ["rig", "lifter", "free_denoiser"]  # noqa: RUF012
 
     def __init__(
         self,
@@ -53,11 +55,19 @@ class SurfacePipeline(StoredPipeline):
         scheduler: KarrasDiffusionSchedulers,
         rig: DiffSurfRig | None = None,
         lifter: DiffSurfLifter | None = None,
+        free_denoiser: DiffSurfFreeDenoiser | None = None,
         num_inference_steps: int = 10,
         format_version: int = loading.FORMAT_VERSION,
     ) -> None:
         super().__init__()
-        self.register_modules(transformer=transformer, upsampler=upsampler, scheduler=scheduler, rig=rig, lifter=lifter)
+        self.register_modules(
+            transformer=transformer,
+            upsampler=upsampler,
+            scheduler=scheduler,
+            rig=rig,
+            lifter=lifter,
+            free_denoiser=free_denoiser,
+        )
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
 
     @classmethod
@@ -160,6 +170,9 @@ class SurfacePipeline(StoredPipeline):
         guidance_scale: float = 0.0,
     ) -> CoarseSurfaces:
         """Surfaces in any pose, in the model's frame."""
+        if self.free_denoiser is not None and body is None and class_id is None:
+            estimate = sample_freely(self.transformer, self.free_denoiser, self.scheduler, noise, steps, generator)
+            return CoarseSurfaces.decode(self.transformer, estimate)
         denoiser = make_denoiser(
             self.transformer, body_conditions(self.transformer, body, len(noise)), guidance_scale, class_id
         )

@@ -12,6 +12,7 @@ from torch import Tensor
 from diffsurf.errors import InputError
 from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Conditions
+from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 
 MAX_GUIDANCE = 5
@@ -76,6 +77,25 @@ def run_scheduler(
             velocity = schedule.to_velocity(noisy, estimate.vertices, sigma)
             sample = scheduler.step(velocity, timestep, sample, **options).prev_sample
     return estimate
+
+
+def sample_freely(
+    transformer: DiffSurfTransformer,
+    model: DiffSurfFreeDenoiser,
+    scheduler: Any,
+    latents: Tensor,
+    steps: int,
+    generator: torch.Generator | None,
+) -> Denoised:
+    """As `run_scheduler`, among the Gaussian's coefficients. Its basis is orthonormal, so noise stays unit noise."""
+    gaussian = transformer.gaussian
+
+    def denoise(noisy: Tensor, sigma: float) -> Denoised:
+        estimate = model(noisy[None], noisy.new_full((1, 1, 1), sigma))[0]
+        return Denoised(estimate[:, : gaussian.rank] * gaussian.stds, estimate)
+
+    found = run_scheduler(denoise, scheduler, latents.flatten(1) @ gaussian.basis, steps, generator).conditions
+    return Denoised(gaussian.decode(found).view_as(latents), found @ gaussian.loadings.T)
 
 
 def follow_flow(denoiser: Denoiser, noisy: Tensor, sigmas: Sequence[float]) -> tuple[Tensor, Denoised]:

@@ -1,24 +1,31 @@
-"""What is particular to training each component.
+"""What is particular to training each component."""
 
-A lesson has a `loss` for a model in training, and can `assess` the pipeline's own copy: figures, and a picture
-if there is something to show.
-"""
-
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from diffsurf import metrics
-from diffsurf.geometry.render import render_sheet
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.data import SurfaceSource
+from diffsurf.training.figures import look_at_samples
+from diffsurf.training.free import FreeSampling
 from diffsurf.training.keypoints import Photographer, Views
 from diffsurf.training.objective import Objective
 from diffsurf.training.prepare import draw_for
 from diffsurf.training.tasks import GROUP_SIZE, TaskSampler
+
+
+class Lesson(Protocol):
+    def loss(self, model: Any, count: int, generator: torch.Generator) -> Tensor:
+        """Of the model in training, on `count` new examples."""
+
+    def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
+        """Figures for the pipeline's own copy of the model, and a picture if there is something to show."""
 
 
 class Denoising:
@@ -35,17 +42,14 @@ class Denoising:
         return Objective(model, self.edges)(examples, self.draw_tasks(count // GROUP_SIZE, generator), generator)
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
-        transformer, template = self.pipeline.transformer, self.source.template
+        transformer = self.pipeline.transformer
         # A token for each vertex is some fifty times slower, and would spend the run validating.
         count = 128 if transformer.config.num_patches else 4
-        figures = {"validation_loss": float(self.loss(transformer, count * GROUP_SIZE, generator))}
-        samples = self.pipeline(count, generator=generator)
-        render_sheet(samples.vertices[:16], samples.faces).save(picture)
-        joints = self.source.draw(count, generator, self.coarse_ids).attributes.joints
-        ends = metrics.limbs(joints, template.joint_names, template.joint_parents)
-        if ends.numel():
-            figures["asymmetry"] = metrics.asymmetry(metrics.limb_lengths(torch.from_numpy(samples.joints), ends))
-        return figures
+        loss = self.loss(transformer, count * GROUP_SIZE, generator)
+        return {
+            "validation_loss": float(loss),
+            **look_at_samples(self.pipeline, self.source, count, generator, picture),
+        }
 
 
 class Lifting:
@@ -78,4 +82,8 @@ class Lifting:
         return {"pa_mpjpe_mm": 1000 * metrics.procrustes_distance(lifter(*keypoints).joints, truth)}
 
 
-LESSONS: dict[str, type[Denoising] | type[Lifting]] = {"transformer": Denoising, "lifter": Lifting}
+LESSONS: dict[str, Callable[[DiffSurfPipeline, Any], Lesson]] = {
+    "transformer": Denoising,
+    "free_denoiser": FreeSampling,
+    "lifter": Lifting,
+}

@@ -121,10 +121,12 @@ def _make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opt
     named = dict(network.named_parameters())
     optimizers: list[torch.optim.Optimizer] = []
     if recipe.muon:
-        blocks = [named.pop(name) for name in list(named) if name.startswith("blocks") and named[name].ndim == 2]
         # A patch's coordinates are strongly correlated, which slows AdamW and not Muon.
         projections = [named.pop(name) for name in list(named) if name.endswith(("input", "output"))]
+        matrices = [name for name, each in named.items() if name.endswith("weight") and min(each.shape) >= 16]
+        blocks = [named.pop(name) for name in matrices if "embedding" not in name]
         groups = [{"params": blocks, "share": 1.0}, {"params": projections, "share": 0.5}]
+        groups = [group for group in groups if group["params"]]
         optimizers.append(
             torch.optim.Muon(groups, weight_decay=recipe.weight_decay, momentum=0.92, adjust_lr_fn="match_rms_adamw")
         )

@@ -6,12 +6,12 @@ from torch import Tensor
 from diffsurf.geometry.frames import Frame
 from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Attributes
-from diffsurf.models.gaussian import Gains
+from diffsurf.models.gaussian import Gains, SurfaceGaussian
 from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 from diffsurf.training.data import Examples
 from diffsurf.training.tasks import GROUP_SIZE, Tasks
 
-_WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15, "joints": 0.8}
+WEIGHTS = {"surface": 1.0, "attributes": 0.12, "bones": 0.18, "edges": 0.15, "joints": 0.8}
 # Errors far above this, from capture faults and badly found frames, count only logarithmically.
 _OUTLIER = 4.0
 _UNLABELLED = 0.6
@@ -22,8 +22,7 @@ class Objective:
 
     def __init__(self, transformer: DiffSurfTransformer, edges: Tensor) -> None:
         self.transformer, self.edges = transformer, edges
-        bones = [(start, end) for end, start in enumerate(transformer.bone_starts) if start != end]
-        self.bones = torch.tensor(bones, device=edges.device)
+        self.bones = torch.tensor(transformer.bones, device=edges.device)
 
     def __call__(self, examples: Examples, tasks: Tasks, generator: torch.Generator) -> Tensor:
         transformer = self.transformer
@@ -40,7 +39,7 @@ class Objective:
             errors = self._errors(estimate, truth, levels.gains, steady.repeat_interleave(GROUP_SIZE))
             # The logarithm makes each task count by its relative error, however small that has become.
             total = sum(
-                _WEIGHTS[name] * error.view(-1, GROUP_SIZE).mean(1).log().mean() for name, error in errors.items()
+                WEIGHTS[name] * error.view(-1, GROUP_SIZE).mean(1).log().mean() for name, error in errors.items()
             )
             return torch.as_tensor(total)
         velocity_errors = []
@@ -52,7 +51,7 @@ class Objective:
     def _corrupt(self, examples: Examples, tasks: Tasks, generator: torch.Generator) -> tuple[Denoised, Tensor, Tensor]:
         """The clean answer, the noisy vertices and the noisy conditions, in the frame that inference would use."""
         transformer, device = self.transformer, self.transformer.device
-        attributes = Attributes(*(part.to(device) for part in examples.attributes))
+        attributes = examples.attributes.to(device)
         sigma, condition_sigmas, unknown_frame = (part.repeat_interleave(GROUP_SIZE, dim=0) for part in tasks)
         condition_sigmas = transformer.layout.sigma_of_each_value(condition_sigmas)
         present = condition_sigmas < ABSENT
@@ -85,35 +84,49 @@ class Objective:
         )
         groups = (len(gains.variance), GROUP_SIZE)
         variance = gaussian.posterior_variance(gains)[..., : gaussian.rank]
-        # Halfway between counting metres, which neglects hands and faces, and counting standard deviations.
-        weights = gaussian.stds * variance.rsqrt()
         miss = gaussian.encode((estimate.vertices - truth.vertices).flatten(1)).unflatten(0, groups)
-        surface = (weights * miss.square()).sum(-1) / (weights * variance).sum(-1)
-        errors = {"surface": _OUTLIER * torch.log1p(surface / _OUTLIER) + 0.01}
-
-        if extra := gaussian.extra_size:
-            expected = gains.variance @ gaussian.loadings[-extra:].square().T
-            miss = (estimate.conditions - truth.conditions)[:, -extra:].unflatten(0, groups)
-            errors["attributes"] = (miss.square() / (expected + 1e-4)).mean(-1) + 0.01
+        errors = {"surface": surface_error(gaussian, miss, variance)}
+        if gaussian.extra_size:
+            miss = (estimate.conditions - truth.conditions).unflatten(0, groups)
+            errors["attributes"] = attribute_error(gaussian, miss, gains.variance)
         guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
-        errors["edges"] = _stretch(guess, true, self.edges, steady)
+        errors["edges"] = stretch(_segments(guess, self.edges), _segments(true, self.edges), steady)
         if len(self.bones):
             guess, true = (transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth))
-            errors["bones"] = _stretch(guess, true, self.bones, steady)
+            errors["bones"] = stretch(_segments(guess, self.bones), _segments(true, self.bones), steady)
             # Plain distance favours the likeliest pose, where its square would split the difference.
             distance = 100 * ((guess - true).square().sum(-1) + 1e-5).sqrt().mean(1)
             errors["joints"] = torch.where(steady, distance.square(), 1.0)
         return errors
 
 
-def _stretch(points: Tensor, truth: Tensor, pairs: Tensor, steady: Tensor) -> Tensor:
-    """Squared error along the segments between `pairs`, in square millimetres.
+def surface_error(gaussian: SurfaceGaussian, miss: Tensor, variance: Tensor) -> Tensor:
+    """Of a (G, n, rank) miss in z, over what the Gaussian expects: its (G, 1, rank) `variance`."""
+    # Halfway between counting metres, which neglects hands and faces, and counting standard deviations.
+    weights = gaussian.stds * variance.rsqrt()
+    error = (weights * miss.square()).sum(-1) / (weights * variance).sum(-1)
+    return _OUTLIER * torch.log1p(error / _OUTLIER) + 0.01
+
+
+def attribute_error(gaussian: SurfaceGaussian, miss: Tensor, variance: Tensor) -> Tensor:
+    """Of up and the body code, in a (G, n, C) miss of the conditions. `variance` (G, 1, Z) is that of z."""
+    expected = variance @ gaussian.loadings[-gaussian.extra_size :].square().T
+    return (miss[..., -gaussian.extra_size :].square() / (expected + 1e-4)).mean(-1) + 0.01
+
+
+def _segments(points: Tensor, pairs: Tensor) -> Tensor:
+    return points.index_select(1, pairs[:, 1]) - points.index_select(1, pairs[:, 0])
+
+
+def stretch(guess: Tensor, true: Tensor, steady: Tensor | None = None) -> Tensor:
+    """Squared error along (B, S, 3) segments, in square millimetres.
 
     Lengths are nearly fixed, so this part of the error can be learned with little noise. Measured along the
     estimate's own direction it is still least for the mean, as diffusion needs. A `steady` answer is shown
     as it is, and so is held to the true lengths, which the mean would shorten.
     """
-    guess, true = (each.index_select(1, pairs[:, 1]) - each.index_select(1, pairs[:, 0]) for each in (points, truth))
     length = (guess.square().sum(-1) + 1e-10).sqrt()
-    along = (true * guess.detach()).sum(-1) / length.detach()
-    return 1e6 * (length - torch.where(steady[:, None], true.norm(dim=-1), along)).square().mean(1) + 0.2
+    wanted = (true * guess.detach()).sum(-1) / length.detach()
+    if steady is not None:
+        wanted = torch.where(steady[:, None], true.norm(dim=-1), wanted)
+    return 1e6 * (length - wanted).square().mean(1) + 0.2

@@ -13,6 +13,7 @@ from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.partition import farthest_points, patch_order
 from diffsurf.models.conditions import Attributes, ConditionLayout
+from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.rig import DiffSurfRig, RestPose
 from diffsurf.models.schedule import scheduler_config
@@ -36,8 +37,12 @@ def starting_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline
         pipeline = DiffSurfPipeline.from_pretrained(recipe.base, dtype=torch.float32)
         if not np.array_equal(pipeline.upsampler.faces, source.template.faces):
             raise InputError(f"{recipe.base} is a model of another surface than '{recipe.surface}'")
+    transformer = pipeline.transformer
+    if recipe.component == "transformer":
+        pipeline.register_modules(free_denoiser=None)  # it would go on making the old data's samples
+    if recipe.component == "free_denoiser" and pipeline.free_denoiser is None:
+        pipeline.register_modules(free_denoiser=DiffSurfFreeDenoiser.beside(transformer.gaussian, transformer.bones))
     if recipe.component == "lifter" and pipeline.lifter is None:
-        transformer = pipeline.transformer
         mean = transformer.decode_attributes(torch.zeros(1, transformer.layout.size))
         pipeline.register_modules(lifter=DiffSurfLifter([round(y, 3) for y in mean.joints[0, :, 1].tolist()]))
     return pipeline

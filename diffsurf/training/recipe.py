@@ -32,7 +32,7 @@ class Recipe:
     """The folder for checkpoints, figures, pictures and the final pipeline."""
     data: Path | None = None
     """The builder's input, if it takes any."""
-    component: Literal["transformer", "lifter"] = "transformer"
+    component: Literal["transformer", "free_denoiser", "lifter", "upsampler"] = "transformer"
     """What to train."""
     base: str | None = None
     """A saved pipeline to start from, in place of `architecture`."""

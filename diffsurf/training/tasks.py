@@ -64,4 +64,9 @@ class TaskSampler:
     def _level(self, uniform: Tensor) -> Tensor:
         if self.paper_levels is not None:
             return self.paper_levels[(uniform * len(self.paper_levels)).long()]
-        return 0.35 * torch.exp(0.95 * torch.logit(0.008 + 0.982 * uniform))
+        return noise_level(uniform)
+
+
+def noise_level(uniform: Tensor) -> Tensor:
+    """The levels that training uses, from numbers between 0 and 1."""
+    return 0.35 * torch.exp(0.95 * torch.logit(0.008 + 0.982 * uniform))

@@ -7,7 +7,7 @@ import roma
 import torch
 import trimesh
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from diffsurf.geometry.partition import farthest_points
 from diffsurf.geometry.rotations import rotate
@@ -76,13 +76,20 @@ def _swing_clear(
         reach = levers @ swing.mT
         obstacles, facing = ((reach + roots).flip(1), normals @ swing.flip(1).mT) if is_other else (surface, normals)
         points = (reach + roots).view(*obstacles.shape[:2], -1, 3)
-        nearest = (obstacles.square().sum(-1)[:, :, None] - 2 * points @ obstacles.mT).min(-1).indices[..., None]
-        outward, gap = facing.take_along_dim(nearest, 2), obstacles.take_along_dim(nearest, 2) - points
+        nearest = _nearest(points, obstacles)
+        outward, gap = facing.gather(2, nearest), obstacles.gather(2, nearest) - points
         depth = ((gap * outward).sum(-1) * (gap.norm(dim=-1) < _REACH)).clamp(min=0).view(len(roots), 2, -1, 1)
         wanted = depth * torch.linalg.cross(reach, outward.view_as(reach)) / reach.square().sum(-1, keepdim=True)
         emphasis = depth.square()  # the deepest point decides
         swing = roma.rotvec_to_rotmat(share * (emphasis * wanted).sum(2) / (emphasis.sum(2) + 1e-9)) @ swing
     return swing, depth.flatten(1).amax(1)
+
+
+def _nearest(points: Tensor, obstacles: Tensor) -> Tensor:
+    """Indices for `gather`. This is most of the cost of an example, and NumPy's argmax is the quicker."""
+    lifted = torch.cat([obstacles, -0.5 * obstacles.square().sum(-1, keepdim=True)], dim=-1)
+    closeness = pad(points, (0, 1), value=1.0).numpy() @ lifted.mT.contiguous().numpy()
+    return torch.from_numpy(closeness.argmax(-1))[..., None].expand_as(points)
 
 
 def _spread(vertices: Tensor, allowed: Tensor, count: int) -> Tensor:

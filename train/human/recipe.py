@@ -26,6 +26,19 @@ RECIPES = {
             compile=True,
         ),
     ),
+    "free": (
+        "The bundled human model's small denoiser of free samples.",
+        Recipe(
+            surface="human",
+            output=Path("runs/free"),
+            component="free_denoiser",
+            base="human",
+            minutes=70,
+            batch_size=2048,
+            learning_rate=5e-3,
+            compile=True,
+        ),
+    ),
     "lifter": (
         "The bundled human model's lifter, from 2D keypoints to 3D joints.",
         Recipe(
