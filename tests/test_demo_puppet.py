@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,13 @@ def test_a_vertex_can_be_pinned_and_the_order_of_pins_does_not_matter(puppet, pi
     result = puppet(pins)
     assert result.misses[belly] < 0.01
     np.testing.assert_array_equal(puppet(dict(reversed(pins.items()))).vertices, result.vertices)
+
+
+def test_threads_can_share_a_puppet(puppet, pins):
+    poses = [pins | {"left_wrist": pins["head"] + (0.3, -0.05 * step, 0.2)} for step in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        for pose, result in zip(poses, pool.map(puppet, poses), strict=True):
+            np.testing.assert_array_equal(result.vertices, puppet(pose).vertices)
 
 
 def test_bad_pins_are_refused(puppet, pins):

@@ -7,7 +7,6 @@ import gradio as gr
 from diffsurf import DiffSurfOutput
 from diffsurf.character import Character
 from diffsurf.formats import write_character, write_surfaces
-from diffsurf.formats.destination import ONE_MESH_FORMATS
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.surfaces import Surfaces
 from diffsurf_demo import scratch
@@ -19,13 +18,12 @@ RIG_FORMATS = ("rigged glb", "bvh")
 def of_surfaces(result: Surfaces, name: str, file_format: str, fps: float | None = None) -> str:
     """A ZIP, where one file of the format cannot hold all the meshes."""
     _announce(file_format)
-    path, batches = scratch.new_path(name), list(result.batches())
-    if len(result) > 1 and (file_format in ONE_MESH_FORMATS or (file_format == "npz" and len(batches) > 1)):
-        write_surfaces(batches, path, count=len(result), format=file_format)
-        archive = shutil.make_archive(str(path), "zip", path)
-        shutil.rmtree(path)
-        return archive
-    return str(write_surfaces(batches, f"{path}.{file_format}", count=len(result), fps=fps)[0])
+    paths = write_surfaces(result.batches(), scratch.new_path(f"{name}.{file_format}"), count=len(result), fps=fps)
+    if len(paths) == 1:
+        return str(paths[0])
+    archive = shutil.make_archive(str(scratch.new_path(name)), "zip", paths[0].parent)
+    shutil.rmtree(paths[0].parent)
+    return archive
 
 
 def of_character(character: Character, name: str, file_format: str) -> str:

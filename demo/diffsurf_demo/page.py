@@ -13,7 +13,7 @@ _HEADER = "<h1>DiffSurf</h1><p>Posed 3D surfaces from a diffusion transformer</p
 def build() -> gr.Blocks:
     with gr.Blocks(title="DiffSurf", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER, elem_id="header", apply_default_css=False, js_on_load=None)
-        with gr.Tabs():
+        with gr.Tabs(overflow_behavior="wrap"):
             for tab in _TABS:
                 tab.build()
     return page.queue(max_size=limits.WAITING_JOBS, api_open=False)

@@ -92,8 +92,9 @@ class Puppet:
         """The least and the most distance between two points, if limbs bend freely and the trunk does not."""
         at_rest = float(np.linalg.norm(self.at_rest(a) - self.at_rest(b)))
         up, down = self._limb(a), self._limb(b)
-        if isinstance(a, str) and isinstance(b, str) and (up[1:2] == down[:1] or down[1:2] == up[:1]):
-            return at_rest, at_rest  # the two ends of a bone
+        is_a_bone = self._parents[up[0]] == down[0] or self._parents[down[0]] == up[0]
+        if is_a_bone and isinstance(a, str) and isinstance(b, str):
+            return at_rest, at_rest
         split = up[-1] != down[-1] and self._parents[up[-1]] == self._parents[down[-1]] == 0
         while len(up) > 1 and len(down) > 1 and up[-2:] == down[-2:]:
             del up[-1], down[-1]

@@ -9,7 +9,8 @@ import numpy as np
 
 from diffsurf import DiffSurfFitPipeline, InputError
 from diffsurf.formats import read_vertices
-from diffsurf.formats.named_points import read_json, read_named_points
+from diffsurf.formats.named_points import read_named_points
+from diffsurf.formats.small_json import read_json
 from diffsurf.pipelines import inputs
 from diffsurf_demo import controls, downloads, examples, models, scenes
 from diffsurf_demo.tab import TRACKED, Tab

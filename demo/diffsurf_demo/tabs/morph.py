@@ -47,7 +47,7 @@ def morph(
     weights, fps = np.linspace(-overshoot, 1 + overshoot, frames), frames / _SECONDS
     result = models.load(DiffSurfMorphPipeline, model)(*ends, weights=weights, **options)
     view = scenes.view([scenes.Figure(scenes.meshes(result))], fps=fps, bounce=True, azimuth=models.azimuth(model))
-    return downloads.of_surfaces(result, f"{model}-morph", file_format, fps if rigged else None), view
+    return downloads.of_surfaces(result, f"{model}-morph", file_format, fps), view
 
 
 def build() -> None:

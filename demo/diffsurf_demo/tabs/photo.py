@@ -1,13 +1,11 @@
 """From a photo to a mesh."""
 
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 from PIL import ImageOps
 
 from diffsurf import DiffSurfImagePipeline, InputError
-from diffsurf.detectors import NobodyFoundError
 from diffsurf.formats.keypoints import read_keypoints
 from diffsurf.formats.photos import open_photo
 from diffsurf_demo import controls, downloads, examples, limits, models, scenes, scratch
@@ -39,11 +37,10 @@ def recover(
     if keypoints_file is not None:
         found = read_keypoints(keypoints_file, image_size=photo.image.size, known_names=pipeline.joint_names)
         people, notes = found.people(Path(photo_file)), list(found.notes)
-    options: dict[str, Any] = {"height": height, "num_hypotheses": hypotheses, "generator": models.seeded(seed)}
-    try:
-        result = pipeline(photo, keypoints=people, person=person or 0, **options)
-    except NobodyFoundError as error:
-        raise InputError(str(error).replace("give a box around them", "crop the photo to them")) from None
+    generator = models.seeded(seed)
+    result = pipeline(
+        photo, keypoints=people, person=person or 0, height=height, num_hypotheses=hypotheses, generator=generator
+    )
 
     progress(0.7, "Drawing the overlay")
     overlay = scratch.new_path("overlay.jpg")

@@ -99,7 +99,7 @@ def build() -> None:
             "Squat": {seed: 3, stance: "squatting"},
             "Run": {seed: 6, stance: "running"},
             "Hand": {model: "hand"},
-            "Dog": {model: "dog"},
+            "Dog": {model: "dog", seed: 2},
         },
         seeds=[seed],
         export=_export,
