@@ -1,8 +1,12 @@
 """The human model's quality: generation and posing."""
 
+import numpy as np
 import roma
 import torch
+import trimesh
 import tyro
+from embreex.mesh_construction import TriangleMesh
+from embreex.rtcore_scene import EmbreeScene
 from torch import Tensor
 
 from benchmarks.common import (
@@ -19,6 +23,7 @@ from benchmarks.common import (
 )
 from benchmarks.surfaces import coarse_samples, compare, percentages
 from diffsurf import DiffSurfPipeline, DiffSurfPosePipeline, metrics
+from diffsurf.geometry.render import vertex_normals
 from diffsurf.geometry.skinning import chain_rotations
 from train.human.motion import Split
 from train.human.skeleton import FIVE_POINTS, JOINT_NAMES, THIRTEEN_JOINTS
@@ -49,6 +54,33 @@ def generation(pipeline: DiffSurfPipeline, split: Split, count: int) -> None:
         )
     dense = people(split).draw(200, seeded(4)).vertices
     row("upsampler error", f"{millimetres(pipeline.upsampler(dense[:, ids]), dense):.2f} mm")
+
+
+def crossings(meshes: np.ndarray) -> np.ndarray:
+    """For each dense mesh, how many edges pass through a face that lies over 20 cm from them at rest."""
+    template = people("train").template
+    assert template.rest_shapes is not None
+    rest, faces = template.rest_shapes.vertices[0].numpy(), template.faces.int().numpy()
+    starts, ends = trimesh.Trimesh(rest, faces, process=False).edges_unique.T
+    counts = []
+    for vertices in meshes:
+        scene = EmbreeScene()
+        TriangleMesh(scene, np.ascontiguousarray(vertices), faces)
+        lifted = vertices + 2e-4 * vertex_normals(vertices, faces)  # off the edges' own faces
+        hits = scene.run(lifted[starts], lifted[ends] - lifted[starts], dists=np.ones(len(starts), np.float32))
+        counts.append((np.linalg.norm(rest[starts] - rest[faces[hits, 0]], axis=1) > 0.2)[hits >= 0].sum())
+    return np.array(counts)
+
+
+def self_intersection(pipeline: DiffSurfPipeline, count: int) -> None:
+    header("self-intersection", "meshes with any", "crossing edges, mean")
+    sets = {
+        "samples": pipeline(count, generator=seeded(5)).vertices,
+        "training meshes": people("train").draw(count, seeded(6)).vertices.numpy(),
+    }
+    for name, meshes in sets.items():
+        counts = crossings(meshes)
+        row(name, f"{np.mean(counts > 0):.1%}", f"{counts.mean():.1f} ± {counts.std() / count**0.5:.1f}")
 
 
 def vertex_areas(mesh: Tensor, faces: Tensor) -> Tensor:
@@ -96,6 +128,7 @@ def main(model: str = "human", split: Split = "test", count: int = 1000) -> None
     """Tune on `--split validation` only."""
     pipeline = DiffSurfPipeline.from_pretrained(model)
     generation(pipeline, split, count)
+    self_intersection(pipeline, count)
     posing(pipeline, split, count)
 
 

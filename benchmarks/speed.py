@@ -1,20 +1,18 @@
 """Speed and memory, each beside its baseline in the same run. Run it on an idle machine."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import psutil
 import torch
 import tyro
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import interfaces
 from benchmarks.common import header, ids_of, in_random_frames, millimetres, named, people, row, seconds
 from benchmarks.optimisation import BodyOptimiser
 from diffsurf import (
@@ -30,9 +28,7 @@ from diffsurf.formats.motion import read_motion
 from diffsurf.models.schedule import scheduler_config
 from train.human.recipe import PAPER_ARCHITECTURE
 from train.human.skeleton import COCO_JOINTS, FIVE_POINTS, THIRTEEN_JOINTS, both_sides
-from train.human.source import DEFAULT_MOTION
 
-_CLIP = DEFAULT_MOTION.parent / "bvh" / "90_05.bvh"
 _BATCH = 256
 
 
@@ -47,18 +43,28 @@ def paper_pipeline(like: DiffSurfPipeline) -> DiffSurfPipeline:
     )
 
 
+def matrix_throughput(dtype: torch.dtype) -> float:
+    """Floating-point operations a second, in a large product."""
+    matrix = torch.randn(2048, 2048).to(dtype)
+    return 2 * len(matrix) ** 3 / seconds(lambda: matrix @ matrix)
+
+
 def generation(pipeline: DiffSurfPipeline, float32: DiffSurfPipeline) -> None:
     paper = paper_pipeline(pipeline)
     one, batched = seconds(paper, 5), seconds(lambda: paper(4), 2) / 4
-    header("dense meshes", "one", "each of a batch")
-    row("the paper's configuration", f"{1000 * one:.0f} ms", f"{1000 * batched:.0f} ms")
+    header("dense meshes", "one", "each of a batch", "share of matrix throughput")
+    row("the paper's configuration", f"{1000 * one:.0f} ms", f"{1000 * batched:.0f} ms", "")
     for each in (pipeline, float32):
-        ours, ours_batched = seconds(each, 31), seconds(partial(each, _BATCH), 3) / _BATCH
-        label = str(each.transformer.network.dtype).removeprefix("torch.")
+        ours, ours_batched = seconds(each, 101), seconds(partial(each, _BATCH)) / _BATCH
+        with FlopCounterMode(display=False) as counter:
+            each(_BATCH)
+        dtype = each.transformer.network.dtype
+        rate, peak = counter.get_total_flops() / _BATCH / ours_batched, matrix_throughput(dtype)
         row(
-            label,
+            str(dtype).removeprefix("torch."),
             f"{1000 * ours:.1f} ms, {one / ours:.0f}x",
             f"{1000 * ours_batched:.2f} ms, {min(one, batched) / ours_batched:.0f}x",
+            f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
         )
 
 
@@ -113,71 +119,27 @@ def against_optimisation(pipeline: DiffSurfPipeline) -> float:
 
 def animation(pipeline: DiffSurfPipeline, optimiser_seconds: float, folder: Path) -> None:
     animate = DiffSurfAnimatePipeline.from_pipe(pipeline)
-    rate = read_motion(_CLIP).num_frames / seconds(
-        lambda: write_character(animate(read_motion(_CLIP)), folder / "clip.glb"), 3
+    rate = read_motion(interfaces.CLIP).num_frames / seconds(
+        lambda: write_character(animate(read_motion(interfaces.CLIP)), folder / "clip.glb"), 3
     )
     header("animate", "measured")
     row("BVH to GLB", f"{rate:.0f} frames a second, {rate * optimiser_seconds:.0f}x gradient descent on each frame")
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """A command's seconds, and its peak memory in gigabytes."""
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - started, peak / 1e9
-
-
-def command_line(folder: Path, large: bool) -> None:
-    commands: dict[str, tuple[object, ...]] = {
-        "--help": ("--help",),
-        "generate -n 1": ("generate", "-n", 1, "-o", folder / "one.glb"),
-        "pose, a frame of a BVH": ("pose", _CLIP, "--frame", 250, "-o", folder / "pose.glb"),
-    }
-    if large:
-        commands["generate -n 10000, to a folder"] = (
-            "generate",
-            "-n",
-            10_000,
-            "--format",
-            "ply",
-            "-o",
-            folder / "many",
-        )
-        clip = read_motion(_CLIP)
-        there_and_back = np.concatenate([np.arange(1, clip.num_frames), np.arange(clip.num_frames - 1, 0, -1)])
-        for frames in (10_000, 100_000):
-            joints = np.stack(list(clip.joints.values()), axis=1)[np.resize(there_and_back, frames)]
-            np.savez(folder / f"{frames}.npz", joints=joints, joint_names=list(clip.joints), fps=120)
-            commands[f"animate, {frames:,} frames to GLB"] = (
-                "animate",
-                folder / f"{frames}.npz",
-                "-o",
-                folder / "long.glb",
-            )
-    header("command", "time", "peak memory")
-    timings = {
-        "importing torch and diffusers": run("-c", "import torch; from diffusers import DiffusionPipeline, ModelMixin")
-    }
-    for name, (duration, peak) in (
-        timings | {name: run("-m", "diffsurf", *each) for name, each in commands.items()}
-    ).items():
-        row(name, f"{duration:.2f} s", f"{peak:.2f} GB")
-
-
-def main(model: str = "human", large: bool = False) -> None:
-    """`--large` adds 10,000 samples and a clip of 100,000 frames, which take minutes."""
+def main(
+    parts: tuple[str, ...] = ("generation", "batches", "optimisation", "interfaces"), model: str = "human"
+) -> None:
     pipeline = DiffSurfPipeline.from_pretrained(model)
     print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads")
-    generation(pipeline, DiffSurfPipeline.from_pretrained(model, dtype=torch.float32))
-    features(pipeline)
     with tempfile.TemporaryDirectory() as folder:
-        animation(pipeline, against_optimisation(pipeline), Path(folder))
-        command_line(Path(folder), large)
+        if "generation" in parts:
+            generation(pipeline, DiffSurfPipeline.from_pretrained(model, dtype=torch.float32))
+        if "interfaces" in parts:
+            interfaces.table(model, Path(folder))
+        if "batches" in parts:
+            features(pipeline)
+        if "optimisation" in parts:
+            animation(pipeline, against_optimisation(pipeline), Path(folder))
 
 
 if __name__ == "__main__":

@@ -11,9 +11,11 @@ _MODULES = {
     "DiffSurfFitPipeline": "pipelines.fit",
     "DiffSurfFreeDenoiser": "models.free",
     "DiffSurfImagePipeline": "pipelines.image",
+    "DiffSurfLandmarkPipeline": "pipelines.landmarks",
     "DiffSurfLifter": "models.lifter",
     "DiffSurfMorphPipeline": "pipelines.morph",
     "LossWeights": "pipelines.refinement",
+    "DiffSurfObjects": "pipelines.objects",
     "DiffSurfOutput": "pipelines.output",
     "DiffSurfPipeline": "pipelines.unconditional",
     "DiffSurfPointUpsampler": "models.point_upsampler",
@@ -36,7 +38,9 @@ if TYPE_CHECKING:
     from diffsurf.pipelines.animate import DiffSurfAnimatePipeline as DiffSurfAnimatePipeline
     from diffsurf.pipelines.fit import DiffSurfFitPipeline as DiffSurfFitPipeline
     from diffsurf.pipelines.image import DiffSurfImagePipeline as DiffSurfImagePipeline
+    from diffsurf.pipelines.landmarks import DiffSurfLandmarkPipeline as DiffSurfLandmarkPipeline
     from diffsurf.pipelines.morph import DiffSurfMorphPipeline as DiffSurfMorphPipeline
+    from diffsurf.pipelines.objects import DiffSurfObjects as DiffSurfObjects
     from diffsurf.pipelines.output import DiffSurfOutput as DiffSurfOutput
     from diffsurf.pipelines.pose import DiffSurfPosePipeline as DiffSurfPosePipeline
     from diffsurf.pipelines.refinement import LossWeights as LossWeights

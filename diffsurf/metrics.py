@@ -57,7 +57,12 @@ def nearest_neighbour_accuracy(generated: Tensor, real: Tensor, *, rigid: bool =
     """1-NNA by vertex distance. With `rigid`, each pair is aligned first: the paper's RA-1-NNA."""
     meshes = torch.cat([generated, real])
     distances = _aligned_distances(meshes) if rigid else torch.cdist(meshes.flatten(1), meshes.flatten(1))
-    is_generated = torch.arange(len(meshes)) < len(generated)
+    return accuracy_from(distances, len(generated))
+
+
+def accuracy_from(distances: Tensor, generated: int) -> NearestNeighbourAccuracy:
+    """1-NNA from the distances between all pairs, where the generated come first."""
+    is_generated = torch.arange(len(distances)) < generated
     same = (is_generated[distances.fill_diagonal_(torch.inf).argmin(1)] == is_generated).float()
     return NearestNeighbourAccuracy(*(float(part.mean()) for part in (same, same[is_generated], same[~is_generated])))
 

@@ -1,6 +1,9 @@
 """`diffsurf generate`"""
 
-from diffsurf.cli.options import Body, Count, Model, Output
+from pathlib import Path
+from typing import Any
+
+from diffsurf.cli.options import Body, Count, Model, Output, tell
 from diffsurf.errors import InputError
 
 _BATCH_SIZE = 128
@@ -8,36 +11,46 @@ _MOST = 1_000_000
 
 
 def generate(
-    output: Output, model: Model, who: Body, count: Count = 8, label: str | None = None, rig: bool = False
+    output: Output,
+    model: Model,
+    who: Body,
+    count: Count = 8,
+    label: str | None = None,
+    landmarks: Path | None = None,
+    rig: bool = False,
 ) -> None:
     """Generate random surfaces.
 
     Args:
         count: How many.
         label: A class, for a model that has labels.
+        landmarks: For objects: a JSON file of landmarks by name, and the places to move them to.
         rig: Write one body with its skeleton and skin weights. Needs -n 1.
     """
     if not 1 <= count <= _MOST:
         raise InputError(f"-n must be from 1 to {_MOST:,}")
     rigged = output.wants_rig(rig, count)
+    output.spare(who.body, landmarks)
     body = who.keywords()
 
-    from tqdm import tqdm
-
-    from diffsurf import DiffSurfPipeline
+    from diffsurf import DiffSurfLandmarkPipeline, DiffSurfPipeline
+    from diffsurf.formats.named_points import read_named_points
 
     pipeline, generator = model.load(DiffSurfPipeline), model.generator()
-    batches = (
-        pipeline(
-            min(_BATCH_SIZE, count - start),
-            generator=generator,
-            num_inference_steps=model.steps,
-            class_label=label,
-            **body,
-        )
-        for start in tqdm(range(0, count, _BATCH_SIZE), unit="batch", delay=2, disable=None, leave=False)
-    )
+    edit = None if landmarks is None else DiffSurfLandmarkPipeline.from_pipe(pipeline)
+    places = {} if landmarks is None else read_named_points(landmarks, pipeline.joint_names)
+
+    def batch(start: int) -> Any:
+        size = min(_BATCH_SIZE, count - start)
+        result = pipeline(size, generator=generator, num_inference_steps=model.steps, class_label=label, **body)
+        if edit is not None:
+            result = edit(result, places)
+            for name, misses in result.misses.items():
+                if misses.max() > 0.02:
+                    tell(f"{name} was missed by {misses.max():.2f}: objects stay centred, upright and on the floor.")
+        return result
+
     if rigged:
-        output.write_character(pipeline.to_character(next(batches)))
+        output.write_character(pipeline.to_character(batch(0)))
     else:
-        output.write(batches, count)
+        output.write((each for start in range(0, count, _BATCH_SIZE) for each in batch(start).batches()), count)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
@@ -43,7 +43,9 @@ class Output:
     def write(self, batches: Iterable["Surfaces"], count: int, *, fps: float | None = None) -> None:
         from diffsurf.formats import write_surfaces
 
-        self._announce(write_surfaces(batches, self.out, count=count, format=self.format, fps=fps))
+        self._announce(
+            write_surfaces(_with_progress(batches, count), self.out, count=count, format=self.format, fps=fps)
+        )
 
     def write_character(self, character: "Character") -> None:
         from diffsurf.formats import write_character
@@ -75,6 +77,8 @@ class Model:
     """Use the model's mirror image: for left hands."""
 
     def load(self, task: type[Pipeline]) -> Pipeline:
+        if self.steps is not None and self.steps < 1:
+            raise InputError(f"--steps must be 1 or more, not {self.steps}")
         pipeline = task.from_pretrained(self.model)
         return pipeline.mirrored() if self.mirror else pipeline
 
@@ -119,6 +123,15 @@ class Reading:
         for note in motion.notes:
             tell(note)
         return motion
+
+
+def _with_progress(batches: Iterable["Surfaces"], count: int) -> Iterator["Surfaces"]:
+    from tqdm import tqdm
+
+    with tqdm(total=count, unit="mesh", delay=2, disable=None, leave=False) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(len(batch))
 
 
 def tell(message: str) -> None:

@@ -17,7 +17,7 @@ _MOST_SLIDE = 0.22  # a little farther, and parts would be squeezed flat
 
 def box_cage(sizes: Tensor) -> Tensor:
     """The (B, 9, 3) cages of boxes of (B, 3) sizes that stand on the origin."""
-    return (_UNIT_CAGE + _RAISED) * sizes[:, None]
+    return (_UNIT_CAGE + _RAISED).to(sizes) * sizes[:, None]
 
 
 def into_box(points: Tensor, sizes: Tensor) -> Tensor:

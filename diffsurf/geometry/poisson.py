@@ -1,5 +1,6 @@
 """From oriented points to a closed mesh: the spectral Poisson solve of Shape As Points, then marching cubes."""
 
+import math
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,11 @@ from scipy.sparse.csgraph import connected_components
 from skimage.measure import marching_cubes
 from torch import Tensor
 
+from diffsurf.geometry.render import face_normals
+
 _MARGIN = 5  # empty cells on each side
 _BLUR = 0.7  # cells
+_SPECK = 0.005  # of the largest piece's area
 _CORNERS = torch.tensor(list(product((0, 1), repeat=3)))
 
 
@@ -36,7 +40,7 @@ def _indicator(places: Tensor, fluxes: Tensor, shape: list[int]) -> Tensor:
     strides = corners.new_tensor([shape[1] * shape[2], shape[2], 1])
     nodes = ((places.long() * strides).sum(1, keepdim=True) + (corners * strides).sum(1)).flatten()
     spread = (fluxes.T[..., None] * shares).flatten(1)
-    grid = places.new_zeros(3, shape[0] * strides[0]).index_add_(1, nodes, spread).unflatten(1, shape)
+    grid = places.new_zeros(3, math.prod(shape)).index_add_(1, nodes, spread).unflatten(1, shape)
 
     steps = [torch.fft.fftfreq(shape[0]), torch.fft.fftfreq(shape[1]), torch.fft.rfftfreq(shape[2])]
     waves = [2 * torch.pi * each.to(places) for each in torch.meshgrid(*steps, indexing="ij")]
@@ -51,3 +55,13 @@ def pieces(faces: np.ndarray) -> np.ndarray:
     size = int(faces.max()) + 1
     edges = coo_array((np.ones(2 * len(faces), bool), (faces[:, :2].ravel(), faces[:, 1:].ravel())), (size, size))
     return connected_components(edges, directed=False)[1][faces[:, 0]]
+
+
+def without_crumbs(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop bubbles inside the solid, and specks beside it. A real part that has come loose stays."""
+    piece, normals = pieces(faces), face_normals(vertices, faces)
+    areas = np.bincount(piece, np.linalg.norm(normals, axis=1))
+    volumes = np.bincount(piece, np.einsum("fi,fi->f", vertices[faces[:, 0]] - vertices.mean(0), normals))
+    faces = faces[((volumes > 0) & (areas > _SPECK * areas.max()))[piece]]
+    used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
+    return vertices[used], (used.cumsum(dtype=np.int32) - 1)[faces]

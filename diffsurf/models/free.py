@@ -32,11 +32,16 @@ class FreeNetwork(nn.Module):
         self.blocks = nn.ModuleList(GatedBlock(width, mlp_width) for _ in range(num_layers))
         self.output = nn.Parameter(torch.zeros(outputs, width))
 
-    def forward(self, features: Tensor, sigma: Tensor) -> Tensor:
-        """(G, n, inputs) features at levels (G, 1, 1) to (G, n, outputs)."""
-        dtype = self.input.dtype
-        shift, *scales = (1 + self.level_embedding(level_waves(sigma[..., 0]).to(dtype))).split(len(self.input), -1)
-        hidden = functional.linear(features.to(dtype), self.input) + shift - 1
+    def modulation(self, sigma: Tensor) -> Tensor:
+        """What `forward` needs of levels (G, 1, 1)."""
+        embedded = self.level_embedding(level_waves(sigma[..., 0]).to(self.input.dtype))
+        embedded = embedded.unflatten(-1, (-1, len(self.input)))
+        return torch.cat([embedded[..., :1, :], 1 + embedded[..., 1:, :]], dim=-2)
+
+    def forward(self, features: Tensor, modulation: Tensor) -> Tensor:
+        hidden = functional.linear(features.to(self.input.dtype), self.input)
+        shift, *scales = modulation.to(hidden.dtype).unbind(-2)
+        hidden = hidden + shift
         for block, scale in zip(self.blocks, scales, strict=False):
             hidden = block(hidden, scale)
         return functional.linear(normalise(hidden) * scales[-1], self.output).float()
@@ -77,14 +82,19 @@ class DiffSurfFreeDenoiser(ModelMixin, ConfigMixin):
             model.tables.bones[:, index :: len(bones)] = bone.T / (bone.norm() + 1e-2)
         return model
 
-    def forward(self, noisy: Tensor, sigma: Tensor) -> Tensor:
-        """The expected z (G, n, rank + extras), from noisy coefficients (G, n, rank) at levels (G, 1, 1)."""
-        stds, terms = self.tables.stds, self.tables.bones
+    def prepare(self, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The arguments of `forward` that depend on levels (G, 1, 1) alone."""
+        stds = self.tables.stds
         root = (stds.square() + sigma.square()).rsqrt()
-        mean = noisy * (stds * root.square())
+        return stds * root.square(), sigma * root, self.network.modulation(sigma)
+
+    def forward(self, noisy: Tensor, gain: Tensor, doubt: Tensor, modulation: Tensor) -> Tensor:
+        """The expected z (G, n, rank + extras), from noisy coefficients (G, n, rank). G may be left out of all."""
+        tables, mean = self.tables, noisy * gain
         # A few millimetres of stretch would be lost in 16 bits, so bones are measured here.
-        bones = (mean @ terms[1:] + terms[0]).unflatten(-1, (3, self.num_bones))
-        lengths = bones.square().sum(-2).sqrt() + 0.05
-        features = [mean, mean * (4 * stds.sqrt()), (bones / lengths.unsqueeze(-2)).flatten(-2), 6 * lengths.log()]
-        change, extras = self.network(torch.cat(features, dim=-1), sigma).split([len(stds), self.extra_size], -1)
-        return torch.cat([torch.addcmul(mean, change, sigma * root), extras], dim=-1)
+        bones = (mean @ tables.bones[1:] + tables.bones[0]).unflatten(-1, (3, self.num_bones))
+        lengths = bones.square().sum(-2, keepdim=True).sqrt() + 0.05
+        described = torch.cat([bones / lengths, 6 * lengths.log()], dim=-2).flatten(-2)
+        answer = self.network(torch.cat([mean, mean * (16 * tables.stds).sqrt(), described], dim=-1), modulation)
+        change, extras = answer.split_with_sizes([mean.shape[-1], self.extra_size], -1)
+        return torch.cat([torch.addcmul(mean, change, doubt), extras], dim=-1)

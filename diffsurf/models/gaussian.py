@@ -54,9 +54,9 @@ class SurfaceGaussian(ExactBuffers):
         self.vertex_mean.copy_(vertices.mean(0))
         self.condition_mean.copy_(conditions.mean(0))
         vertices, conditions = vertices - self.vertex_mean, conditions - self.condition_mean
-        variances, directions = torch.linalg.eigh(vertices.double().T.cov(correction=0))
-        self.basis.copy_(directions.flip(1)[:, : self.rank])
-        self.stds.copy_(variances.flip(0)[: self.rank].clamp(min=1e-10).sqrt())
+        _, spreads, directions = torch.svd_lowrank(vertices.double(), min(self.rank + 96, *vertices.shape), niter=2)
+        self.basis.copy_(directions[:, : self.rank])
+        self.stds.copy_((spreads[: self.rank] / len(vertices) ** 0.5).clamp(min=1e-5))
         latents = self.encode(vertices)
         self.loadings[:, : self.rank] = conditions.T @ latents / len(latents)
         if self.extra_size:
@@ -91,8 +91,8 @@ class SurfaceGaussian(ExactBuffers):
         return Gains(self.stds / (self.stds.square() + sigma.square()), variance, kalman)
 
     def posterior_mean(self, noisy: Tensor, values: Tensor, gains: Gains) -> Tensor:
-        """z (G, n, Z), given noisy vertices (G, n, 3N) and conditions (G, n, C)."""
-        return self._meet(pad(noisy @ self.basis * gains.vertex, (0, self.extra_size)), values, gains)
+        """z (G, n, Z), given noisy vertices' coefficients (G, n, rank) and conditions (G, n, C)."""
+        return self._meet(pad(noisy * gains.vertex, (0, self.extra_size)), values, gains)
 
     def posterior_variance(self, gains: Gains) -> Tensor:
         """Each entry's (G, 1, Z) variance about the posterior mean."""
@@ -100,9 +100,8 @@ class SurfaceGaussian(ExactBuffers):
             return gains.variance
         return gains.variance * (1 - (gains.kalman * self.loadings).sum(1, keepdim=True)).clamp(min=1e-6)
 
-    def correct(self, mean: Tensor, vertex_change: Tensor, extra_change: Tensor, gains: Gains) -> Tensor:
-        """Add the network's unit-scale correction, less the part that would move trusted conditions."""
-        change = torch.cat([vertex_change @ self.basis, extra_change], dim=-1) * gains.variance.sqrt()
+    def correct(self, mean: Tensor, change: Tensor, gains: Gains) -> Tensor:
+        """Add the network's correction, less the part that would move trusted conditions."""
         return mean + self._meet(change, 0.0, gains)
 
     def _meet(self, latents: Tensor, values: Tensor | float, gains: Gains) -> Tensor:

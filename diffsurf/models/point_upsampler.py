@@ -10,8 +10,11 @@ from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn import functional
 
-# A denoiser's points carry normals of this length, which sets how much they count beside positions.
-NORMAL_LENGTH = 0.1
+from diffsurf.geometry.cage import LANDMARKS, out_of_cage
+
+# How much a normal and a landmark count in a denoiser's rows, beside a point's position.
+_NORMAL_WEIGHT = 0.1
+_LANDMARK_WEIGHT = 8.0
 
 _SPACING = 0.04  # roughly that of the coarse points
 _PEERS = 16  # the points that a point learns from
@@ -127,19 +130,31 @@ class PointNetwork(nn.Module):
     def forward(self, coarse: Tensor, places: Tensor) -> tuple[Cloud, Tensor, Tensor]:
         """The refined points, and signed distances and normals at (B, P, 3) places, end to end."""
         cloud = self.refine(coarse)
-        return cloud, *self.surface(cloud, places.flatten(0, 1), nearest(coarse[..., :3], places, _PLANES))
+        distances, normals = self.surface(cloud, places.flatten(0, 1), nearest(coarse[..., :3], places, _PLANES))
+        return cloud, distances, normals
 
 
 class DiffSurfPointUpsampler(ModelMixin, ConfigMixin):
     """Refines coarse oriented points, and multiplies them by moving a grid's nearby nodes onto their surface.
 
     A grid covers every surface evenly, so each new point's share of the area is known. Meshing needs that.
+
+    `caged` says that the denoiser's rows are those of `pack_rows`, and not plain points and normals.
     """
 
     @register_to_config
-    def __init__(self, width: int = 96, num_layers: int = 4, pair_width: int = 64) -> None:
+    def __init__(self, width: int = 96, num_layers: int = 4, pair_width: int = 64, caged: bool = True) -> None:
         super().__init__()
         self.network = PointNetwork(width, num_layers, pair_width)
+
+    def num_points(self, rows: Tensor) -> int:
+        return rows.shape[1] - len(LANDMARKS) * self.config.caged
+
+    def unpack(self, rows: Tensor) -> Tensor:
+        """A denoiser's rows as (B, N, 6) points and unit normals."""
+        if not self.config.caged:
+            return torch.cat([rows[..., :3], functional.normalize(rows[..., 3:], dim=-1)], dim=-1)
+        return out_of_cage(rows[:, : -len(LANDMARKS)], rows[:, -len(LANDMARKS) :, :3] / _LANDMARK_WEIGHT)
 
     def forward(self, coarse: Tensor) -> DensePoints:
         """From one shape's (N, 6) points and normals, the latter of any length."""
@@ -151,6 +166,15 @@ class DiffSurfPointUpsampler(ModelMixin, ConfigMixin):
         thickness = _CELL * normals.abs().amax(1)
         kept = (distances > 0) & (distances <= thickness)
         return DensePoints((places - distances[:, None] * normals)[kept], normals[kept], _CELL**3 / thickness[kept])
+
+
+def pack_rows(points: Tensor, cages: Tensor) -> Tensor:
+    """What a denoiser makes: (B, N, 6) points and unit normals in their cages' coordinates, then the cages.
+
+    Kept apart, proportions cannot disturb a flat face, and each can be learned from the other's examples.
+    """
+    weights = points.new_tensor([1, _NORMAL_WEIGHT]).repeat_interleave(3)
+    return torch.cat([points * weights, functional.pad(_LANDMARK_WEIGHT * cages, (0, 3))], dim=1)
 
 
 def nearest(points: Tensor, places: Tensor, count: int) -> Tensor:

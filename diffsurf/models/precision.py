@@ -1,20 +1,29 @@
 """Which parts compute in which precision."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+
+_LARGE = 500_000
 
 
 class ExactBuffers(nn.Module):
     """Buffers that follow a model between devices but not between precisions.
 
-    In bfloat16 a position is good to several millimetres, which geometry cannot afford.
+    In bfloat16 a position is good to several millimetres, which geometry cannot afford. Large buffers are saved in
+    float16, which is eight times finer.
     """
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         return super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        for name, buffer in self.named_buffers(recurse=False):
+            destination[prefix + name] = (
+                buffer.half() if buffer.is_floating_point() and buffer.numel() > _LARGE else buffer
+            )
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

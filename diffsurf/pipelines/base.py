@@ -20,6 +20,7 @@ from diffsurf.models.conditions import Attributes
 from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.mirroring import mirror_rig, mirror_transformer, mirror_upsampler
+from diffsurf.models.point_upsampler import DiffSurfPointUpsampler
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.schedule import NUM_TRAIN_TIMESTEPS
 from diffsurf.models.transformer import DiffSurfTransformer
@@ -28,9 +29,11 @@ from diffsurf.pipelines import inputs, loading
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
 from diffsurf.pipelines.humanoid import as_tensors, finger_bones
 from diffsurf.pipelines.locating import Located, locate
+from diffsurf.pipelines.objects import DiffSurfObjects
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.rigging import Rigger
-from diffsurf.pipelines.sampling import body_conditions, make_denoiser, run_scheduler, sample_freely
+from diffsurf.pipelines.sampling import body_conditions, free_denoiser_of, make_denoiser, sample
+from diffsurf.pipelines.stepping import Denoiser, plan_of
 from diffsurf.pipelines.stored import StoredPipeline
 
 # The sparse product's result is read across its rows, which is quick only while it fits in the cache.
@@ -41,17 +44,19 @@ class SurfacePipeline(StoredPipeline):
     """The base of every DiffSurf pipeline. `num_inference_steps` is the model's own default."""
 
     transformer: DiffSurfTransformer
-    upsampler: DiffSurfUpsampler
+    upsampler: Any
     scheduler: Any
     rig: DiffSurfRig | None
     lifter: DiffSurfLifter | None
     free_denoiser: DiffSurfFreeDenoiser | None
     _optional_components = ["rig", "lifter", "free_denoiser"]  # noqa: RUF012
+    # The kinds of model that the task works with.
+    takes: tuple[str, ...] = ("bodies",)
 
     def __init__(
         self,
         transformer: DiffSurfTransformer,
-        upsampler: DiffSurfUpsampler,
+        upsampler: DiffSurfUpsampler | DiffSurfPointUpsampler,
         scheduler: KarrasDiffusionSchedulers,
         rig: DiffSurfRig | None = None,
         lifter: DiffSurfLifter | None = None,
@@ -69,6 +74,13 @@ class SurfacePipeline(StoredPipeline):
             free_denoiser=free_denoiser,
         )
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
+        if self.makes_objects and "objects" not in self.takes:
+            raise InputError(
+                f"{type(self).__name__} needs a model whose meshes share one topology. "
+                "Objects can be generated, morphed, and edited by their landmarks"
+            )
+        if not self.makes_objects and "bodies" not in self.takes:
+            raise InputError(f"{type(self).__name__} needs a model of objects")
 
     @classmethod
     def from_pipe(cls, pipeline: "SurfacePipeline", **kwargs: Any) -> Self:
@@ -78,6 +90,8 @@ class SurfacePipeline(StoredPipeline):
 
     def mirrored(self) -> Self:
         """The pipeline of the mirror-image surface: of left hands, if this one makes right hands."""
+        if self.makes_objects:
+            raise InputError("a model of objects has no mirror image")
         return self.from_pipe(
             self,
             transformer=mirror_transformer(self.transformer),
@@ -91,10 +105,11 @@ class SurfacePipeline(StoredPipeline):
         self, result: DiffSurfOutput, index: int = 0, *, fingers: Mapping[str, np.ndarray] | None = None
     ) -> Character:
         """One surface of a result as a skinned body in that pose. `fingers` are a `Motion`'s, of one frame."""
+        rig = self._needs_rig("a rigged export")
         vertices, joints, body = (
             torch.tensor(each[index]).to(self.device) for each in (result.vertices, result.joints, result.body)
         )
-        rigger = Rigger(self._needs_rig("a rigged export"), self.upsampler, body)
+        rigger = Rigger(rig, self.upsampler, body)
         coarse = vertices[self.upsampler.coarse_ids.long()]
         rotations, roots = rigger.fit(
             CoarseSurfaces(coarse[None], Attributes(joints[None], joints[None, :0], body[None]))
@@ -105,6 +120,11 @@ class SurfacePipeline(StoredPipeline):
     @property
     def joint_names(self) -> list[str]:
         return list(self.transformer.config.joint_names)
+
+    @property
+    def makes_objects(self) -> bool:
+        """Whether results are `DiffSurfObjects`, each with a topology of its own."""
+        return isinstance(self.upsampler, DiffSurfPointUpsampler)
 
     @property
     def device(self) -> torch.device:
@@ -170,13 +190,15 @@ class SurfacePipeline(StoredPipeline):
         guidance_scale: float = 0.0,
     ) -> CoarseSurfaces:
         """Surfaces in any pose, in the model's frame."""
+        denoiser = self._denoiser(len(noise), steps, body, class_id, guidance_scale)
+        estimate = sample(self.transformer, denoiser, self.scheduler, noise, steps, generator)
+        return CoarseSurfaces.decode(self.transformer, estimate)
+
+    def _denoiser(self, count: int, steps: int, body: Tensor | None, class_id: int | None, guidance: float) -> Denoiser:
         if self.free_denoiser is not None and body is None and class_id is None:
-            estimate = sample_freely(self.transformer, self.free_denoiser, self.scheduler, noise, steps, generator)
-            return CoarseSurfaces.decode(self.transformer, estimate)
-        denoiser = make_denoiser(
-            self.transformer, body_conditions(self.transformer, body, len(noise)), guidance_scale, class_id
-        )
-        return CoarseSurfaces.decode(self.transformer, run_scheduler(denoiser, self.scheduler, noise, steps, generator))
+            return free_denoiser_of(self.transformer, self.free_denoiser, plan_of(self.scheduler, steps).sigmas)
+        conditions = body_conditions(self.transformer, body, count)
+        return make_denoiser(self.transformer, conditions, guidance * (class_id is not None), class_id)
 
     def _needs_rig(self, purpose: str) -> DiffSurfRig:
         if self.rig is None:
@@ -227,6 +249,12 @@ class SurfacePipeline(StoredPipeline):
             latents=None if latents is None else latents.cpu().numpy(),
             **self._topology,
         )
+
+    def _finish_objects(self, chunks: Iterable[CoarseSurfaces], latents: Tensor | None = None) -> DiffSurfObjects:
+        parts = [(rows, self.upsampler.unpack(rows), attributes.joints) for rows, attributes in chunks]
+        rows, points, joints = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
+        noise = None if latents is None else latents.cpu().numpy()
+        return DiffSurfObjects(points[..., :3], points[..., 3:], joints, self.joint_names, noise, rows, self.upsampler)
 
     @cached_property
     def _topology(self) -> dict[str, Any]:

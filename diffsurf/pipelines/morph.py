@@ -1,27 +1,37 @@
 """From one surface to another, through noise."""
 
+from typing import Any
+
 import numpy as np
 import roma
 import torch
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.models.conditions import Attributes
+from diffsurf.models.transformer import Denoised
 from diffsurf.pipelines import inputs
 from diffsurf.pipelines.base import SurfacePipeline
-from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.coarse import CHUNK_SIZE, CoarseSurfaces, chunks_of
+from diffsurf.pipelines.objects import DiffSurfObjects
 from diffsurf.pipelines.output import DiffSurfOutput
-from diffsurf.pipelines.sampling import body_conditions, follow_flow, make_denoiser
+from diffsurf.pipelines.sampling import LABEL_GUIDANCE, body_conditions, follow_flow, make_denoiser, sample
 
 _MESH_STEPS = 16
 _SIGMA_RANGE = (0.008, 3.0)
-_WEIGHT_RANGE = (-1.0, 2.0)
+WEIGHT_RANGE = (-1.0, 2.0)
 
 
 class DiffSurfMorphPipeline(SurfacePipeline):
-    """Blends two surfaces by SLERP of their noise, so that limbs turn where a plain blend would shrink them."""
+    """Blends two surfaces by SLERP of their noise, so that limbs turn where a plain blend would shrink them.
+
+    Objects have no shapes between them for noise to find. Their points are paired, and travel straight.
+    """
+
+    takes = ("bodies", "objects")
 
     @torch.inference_mode()
     def __call__(
@@ -31,26 +41,33 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         num_frames: int = 9,
         *,
         weights: ArrayLike | None = None,
+        class_label: str | tuple[str | None, str | None] | None = None,
         num_inference_steps: int | None = None,
-    ) -> DiffSurfOutput:
+    ) -> Any:
         """
         Args:
             a, b: two dense meshes (V, 3), each in any position and orientation, or two results' `latents` (N, 3).
             num_frames: evenly spaced steps from `a` to `b`, both included.
             weights: the steps themselves, 0 at `a` and 1 at `b`. From -1 to 2, to extrapolate.
+            class_label: the label that the latents were used with, or one for each.
             num_inference_steps: for each frame.
         """
         if weights is None:
             weights = np.linspace(0, 1, inputs.count("num_frames", num_frames))
         blend = inputs.batch("weights", weights, ()).to(self.device)
         for extreme in blend.aminmax():
-            inputs.number("each weight", float(extreme), *_WEIGHT_RANGE)
+            inputs.number("each weight", float(extreme), *WEIGHT_RANGE)
         is_noise = [
             inputs.shape_of(name, end)[-2:] == self.transformer.vertex_shape for name, end in (("a", a), ("b", b))
         ]
         if is_noise[0] != is_noise[1]:
             raise InputError("a and b must both be meshes or both be latents")
-        shape = self.transformer.vertex_shape
+        if not is_noise[0] and (self.makes_objects or class_label is not None):
+            raise InputError("for objects, and with a class_label, a and b must be two results' latents")
+        labels = class_label if isinstance(class_label, tuple | list) else (class_label, class_label)
+        if len(labels) != 2:
+            raise InputError("class_label must be one label, or two")
+        class_ids, shape = [self._class_id(label) for label in labels], self.transformer.vertex_shape
         ends = [
             inputs.batch(name, end, shape)
             if is_noise[0]
@@ -60,13 +77,44 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         if max(map(len, ends)) > 1:
             raise InputError(f"a and b must each be one surface, not {len(ends[0])} and {len(ends[1])}")
         if is_noise[0]:
-            return self._between_noises(torch.cat(ends).to(self.device), blend, self._steps(num_inference_steps))
+            between = self._between_objects if self.makes_objects else self._between_noises
+            return between(torch.cat(ends).to(self.device), blend, class_ids, self._steps(num_inference_steps))
         return self._between_meshes(torch.cat(ends), blend, self._steps(num_inference_steps or _MESH_STEPS))
 
-    def _between_noises(self, ends: Tensor, blend: Tensor, steps: int) -> DiffSurfOutput:
-        noise = slerp(ends, blend)
-        chunks = (self._upright(self._sample(noise[rows], steps)) for rows in chunks_of(len(blend)))
-        return self._finish(chunks, len(blend), noise, on_floor=True)
+    def _between_noises(self, ends: Tensor, blend: Tensor, class_ids: list[int | None], steps: int) -> DiffSurfOutput:
+        transformer, noise = self.transformer, slerp(ends, blend)
+
+        def frames(rows: slice) -> CoarseSurfaces:
+            start, end = (
+                self._denoiser(rows.stop - rows.start, steps, None, each, LABEL_GUIDANCE) for each in class_ids
+            )
+            shares = blend[rows].clamp(0, 1)
+
+            def mixed(noisy: Tensor, sigma: float) -> Denoised:
+                pairs = zip(start(noisy, sigma), end(noisy, sigma), strict=True)
+                return Denoised(*(torch.lerp(a, b, shares.view(-1, *[1] * (a.ndim - 1))) for a, b in pairs))
+
+            denoiser = start if class_ids[0] == class_ids[1] else mixed
+            estimate = sample(transformer, denoiser, self.scheduler, noise[rows], steps)
+            return self._upright(CoarseSurfaces.decode(transformer, estimate))
+
+        return self._finish(map(frames, chunks_of(len(blend))), len(blend), noise, on_floor=True)
+
+    def _between_objects(
+        self, noise: Tensor, blend: Tensor, class_ids: list[int | None], steps: int
+    ) -> DiffSurfObjects:
+        rows, attributes = CoarseSurfaces.join(
+            self._sample(noise[[end]], steps, None, None, class_ids[end], LABEL_GUIDANCE) for end in range(2)
+        )
+        points = rows[:, : self.upsampler.num_points(rows)]
+        # Normals count double, or the two sides of a board would swap on the way.
+        features = points * points.new_tensor([1, 2]).repeat_interleave(3)
+        points[1] = points[1, linear_sum_assignment(torch.cdist(*features).square().cpu())[1]]
+        chunks = (
+            CoarseSurfaces(_lerp(rows, weights), Attributes(*(_lerp(part, weights) for part in attributes)))
+            for weights in blend.split(CHUNK_SIZE)
+        )
+        return self._finish_objects(chunks)
 
     def _between_meshes(self, meshes: Tensor, blend: Tensor, steps: int) -> DiffSurfOutput:
         transformer = self.transformer

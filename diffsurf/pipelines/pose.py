@@ -15,7 +15,7 @@ from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
 from diffsurf.pipelines.humanoid import Humanoid
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import Targets
-from diffsurf.pipelines.sampling import MAX_GUIDANCE, make_denoiser, run_scheduler
+from diffsurf.pipelines.sampling import MAX_GUIDANCE, make_denoiser, sample
 from diffsurf.pipelines.targets import Tolerance, misses_of, read_targets
 
 
@@ -146,10 +146,10 @@ class DiffSurfPosePipeline(SurfacePipeline):
         guidance_scale: float,
         generator: torch.Generator | None,
     ) -> DiffSurfOutput:
-        def sample(rows: slice) -> CoarseSurfaces:
+        def answer(rows: slice) -> CoarseSurfaces:
             conditions, to_world = posing.place(self.transformer, targets.take(rows))
             denoiser = make_denoiser(self.transformer, conditions, guidance_scale)
-            estimate = run_scheduler(denoiser, self.scheduler, noise[rows], steps, generator)
+            estimate = sample(self.transformer, denoiser, self.scheduler, noise[rows], steps, generator)
             return CoarseSurfaces.decode(self.transformer, estimate).moved(to_world)
 
-        return self._finish(map(sample, chunks_of(len(noise))), len(noise), noise)
+        return self._finish(map(answer, chunks_of(len(noise))), len(noise), noise)

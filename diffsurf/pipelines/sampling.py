@@ -1,24 +1,19 @@
-"""The denoising loop that every pipeline uses."""
+"""Denoisers with their conditions bound, and the ways from noise to a surface."""
 
-import copy
-import inspect
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from diffsurf.errors import InputError
-from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Conditions
 from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.transformer import Denoised, DiffSurfTransformer
+from diffsurf.pipelines.stepping import Denoiser, run_scheduler
 
 MAX_GUIDANCE = 5
-
-# From noisy vertices and their noise level to the expected clean surface.
-Denoiser = Callable[[Tensor, float], Denoised]
+LABEL_GUIDANCE = 1.0
 
 
 def body_conditions(transformer: DiffSurfTransformer, body: Tensor | None, count: int) -> Conditions:
@@ -56,46 +51,33 @@ def make_denoiser(
     return guided
 
 
-def run_scheduler(
-    denoiser: Denoiser, scheduler: Any, latents: Tensor, steps: int, generator: torch.Generator | None = None
-) -> Denoised:
-    """Follow any diffusers scheduler from unit noise (B, N, 3) to a clean surface."""
-    if scheduler.config.prediction_type != "v_prediction":
-        raise InputError("the scheduler must come from the pipeline's: Scheduler.from_config(pipe.scheduler.config)")
-    # Schedulers keep state, and pipelines and threads share one.
-    scheduler = copy.copy(scheduler)
-    scheduler.set_timesteps(steps)
-    table = (1 / scheduler.alphas_cumprod - 1).sqrt()
-    sigmas = schedule.sigma_at(table, scheduler.timesteps).tolist()
-    options = {"generator": generator} if "generator" in inspect.signature(scheduler.step).parameters else {}
+def free_denoiser_of(transformer: DiffSurfTransformer, model: DiffSurfFreeDenoiser, sigmas: list[float]) -> Denoiser:
+    """For coefficients at these levels."""
+    stds, loadings = transformer.gaussian.stds, transformer.gaussian.loadings.T
+    levels = dict(zip(sigmas, zip(*model.prepare(stds.new_tensor(sigmas).view(-1, 1, 1)), strict=True), strict=True))
 
-    sample = latents * scheduler.init_noise_sigma
-    for index, (timestep, sigma) in enumerate(zip(scheduler.timesteps, sigmas, strict=True)):
-        noisy = schedule.to_noisy(scheduler.scale_model_input(sample, timestep), sigma)
-        estimate = denoiser(noisy, sigma)
-        if index + 1 < len(sigmas):
-            velocity = schedule.to_velocity(noisy, estimate.vertices, sigma)
-            sample = scheduler.step(velocity, timestep, sample, **options).prev_sample
-    return estimate
+    def denoise(noisy: Tensor, sigma: float) -> Denoised:
+        latents = model(noisy, *levels[sigma])
+        return Denoised(latents[:, : len(stds)] * stds, latents @ loadings)
+
+    return denoise
 
 
-def sample_freely(
+def sample(
     transformer: DiffSurfTransformer,
-    model: DiffSurfFreeDenoiser,
+    denoiser: Denoiser,
     scheduler: Any,
     latents: Tensor,
     steps: int,
-    generator: torch.Generator | None,
+    generator: torch.Generator | None = None,
 ) -> Denoised:
-    """As `run_scheduler`, among the Gaussian's coefficients. Its basis is orthonormal, so noise stays unit noise."""
-    gaussian = transformer.gaussian
-
-    def denoise(noisy: Tensor, sigma: float) -> Denoised:
-        estimate = model(noisy[None], noisy.new_full((1, 1, 1), sigma))[0]
-        return Denoised(estimate[:, : gaussian.rank] * gaussian.stds, estimate)
-
-    found = run_scheduler(denoise, scheduler, latents.flatten(1) @ gaussian.basis, steps, generator).conditions
-    return Denoised(gaussian.decode(found).view_as(latents), found @ gaussian.loadings.T)
+    """From unit noise (B, N, channels) to a clean surface."""
+    if not transformer.config.gaussian_first:
+        return run_scheduler(denoiser, scheduler, latents, steps, generator)
+    # The denoiser sees only the basis's coefficients, which are fewer, and are unit noise too.
+    basis = transformer.gaussian.basis
+    coefficients, conditions = run_scheduler(denoiser, scheduler, latents.flatten(1) @ basis, steps, generator)
+    return Denoised((coefficients @ basis.T).view_as(latents), conditions)
 
 
 def follow_flow(denoiser: Denoiser, noisy: Tensor, sigmas: Sequence[float]) -> tuple[Tensor, Denoised]:

@@ -1,5 +1,7 @@
 """Free samples."""
 
+from typing import Any
+
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -8,13 +10,14 @@ from diffsurf.errors import InputError
 from diffsurf.pipelines import inputs
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
-from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.posing import hold_body
-from diffsurf.pipelines.sampling import MAX_GUIDANCE
+from diffsurf.pipelines.sampling import LABEL_GUIDANCE, MAX_GUIDANCE
 
 
 class DiffSurfPipeline(SurfacePipeline):
     """Generates surfaces of any shape and pose, upright and standing on Y = 0."""
+
+    takes = ("bodies", "objects")
 
     @torch.inference_mode()
     def __call__(
@@ -25,17 +28,18 @@ class DiffSurfPipeline(SurfacePipeline):
         num_inference_steps: int | None = None,
         latents: ArrayLike | None = None,
         class_label: str | None = None,
-        guidance_scale: float = 1.0,
+        guidance_scale: float = LABEL_GUIDANCE,
         body: ArrayLike | None = None,
         height: float | None = None,
-    ) -> DiffSurfOutput:
-        """
+    ) -> Any:
+        """Returns a `DiffSurfOutput`, or `DiffSurfObjects` from a model of objects.
+
         Args:
             batch_size: how many. By default one, or one for each row of `latents` or `body`.
             generator: the source of the noise. The same seed gives the same meshes.
             num_inference_steps: by default, the number stored with the model.
             latents: (B, N, 3) starting noise, such as an earlier result's.
-            class_label: for a model that has labels, such as a species.
+            class_label: for a model that has labels, such as "chair" or a species.
             guidance_scale: how strongly samples are pushed toward `class_label`: the s of the paper's equation 6.
             body: an earlier result's `body`, or a mesh, to get that individual in new poses.
             height: the standing height in metres.
@@ -52,7 +56,7 @@ class DiffSurfPipeline(SurfacePipeline):
         if codes is not None and len(codes) not in (1, len(noise)):
             raise InputError(f"body has {len(codes)} rows, but {len(noise)} samples were asked for")
         self._check_height(height)
-        guidance = 0.0 if class_id is None else inputs.number("guidance_scale", guidance_scale, 0, MAX_GUIDANCE)
+        guidance = inputs.number("guidance_scale", guidance_scale, 0, MAX_GUIDANCE)
 
         def sample(rows: slice, codes: Tensor | None) -> CoarseSurfaces:
             if height is not None:
@@ -70,4 +74,6 @@ class DiffSurfPipeline(SurfacePipeline):
             return hold_body(self.transformer, self.rig, surfaces, codes, noise.new_ones(1, len(self.joint_names)))
 
         chunks = (sample(rows, None if codes is None else rows_of(codes, rows)) for rows in chunks_of(len(noise)))
+        if self.makes_objects:
+            return self._finish_objects(chunks, noise)
         return self._finish(chunks, len(noise), noise, on_floor=True)

@@ -45,6 +45,8 @@ class Template:
     # The same, for 2D keypoints.
     keypoint_subsets: dict[tuple[str, ...], float] = field(default_factory=dict)
     rest_shapes: RestShapes | None = None
+    # With no faces, examples are rows of points and normals. These are `pack_rows`'s, if they are caged.
+    caged: bool = False
 
 
 class SurfaceSource(Protocol):
@@ -53,3 +55,16 @@ class SurfaceSource(Protocol):
     def draw(self, count: int, generator: torch.Generator, vertex_ids: Tensor | None = None) -> Examples:
         """Random examples, with all their vertices or only those of `vertex_ids`."""
         ...
+
+
+class ProbedExamples(NamedTuple):
+    """Objects, and for places (B, P, 3) near each, the nearest surface's normal and signed distance."""
+
+    examples: Examples
+    places: Tensor
+    normals: Tensor
+    distances: Tensor
+
+
+class ProbedSource(SurfaceSource, Protocol):
+    def draw_probed(self, count: int, probes: int, generator: torch.Generator) -> ProbedExamples: ...

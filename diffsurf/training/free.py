@@ -10,46 +10,31 @@ from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.data import SurfaceSource
 from diffsurf.training.figures import look_at_samples
 from diffsurf.training.objective import WEIGHTS, attribute_error, stretch, surface_error
-from diffsurf.training.prepare import draw_for
+from diffsurf.training.replay import Encoded, Replay
 from diffsurf.training.tasks import noise_level
 
 _GROUPS = 64
 _EDGES = 48
-# Making an example costs several times as much as learning from it, so each is kept and seen this often.
-_REUSE = 32
-_FIRST_BATCHES = 20
-_MOST_KEPT = 1_000_000
 
 
 class FreeSampling:
     def __init__(self, pipeline: DiffSurfPipeline, source: SurfaceSource) -> None:
         self.pipeline, self.source, self.transformer = pipeline, source, pipeline.transformer
         self.coarse_ids, self.edges = pipeline.upsampler.coarse_ids.cpu().long(), pipeline.upsampler.coarse_edges()
-        self.kept = torch.empty(_MOST_KEPT, self.transformer.gaussian.rank + self.transformer.layout.size)
-        self.made = 0
-
-    def _examples(self, count: int, generator: torch.Generator) -> Tensor:
-        """Rows of z, then the conditions."""
-        transformer = self.transformer
-        vertices, attributes, _ = draw_for(transformer.layout, self.source, count, generator, self.coarse_ids)
-        latents = transformer.gaussian.encode(transformer.encode_vertices(vertices.to(transformer.device)).flatten(1))
-        return torch.cat([latents, transformer.encode_attributes(attributes.to(transformer.device))], dim=1).cpu()
+        self.replay = Replay(self.transformer, source, self.coarse_ids)
 
     def loss(self, model: DiffSurfFreeDenoiser, count: int, generator: torch.Generator) -> Tensor:
-        for _ in range(1 if self.made else _FIRST_BATCHES * _REUSE):
-            fresh = self._examples(-(-count // _REUSE), generator)
-            self.kept[torch.arange(self.made, self.made + len(fresh)) % _MOST_KEPT] = fresh
-            self.made += len(fresh)
-        rows = torch.randint(min(self.made, _MOST_KEPT), (-(-count // _GROUPS) * _GROUPS,), generator=generator)
-        return self._loss(model, self.kept[rows], generator)
+        return self._loss(model, self.replay.draw(-(-count // _GROUPS) * _GROUPS, generator), generator)
 
-    def _loss(self, model: DiffSurfFreeDenoiser, examples: Tensor, generator: torch.Generator) -> Tensor:
+    def _loss(self, model: DiffSurfFreeDenoiser, examples: Encoded, generator: torch.Generator) -> Tensor:
         transformer, gaussian, device = self.transformer, self.transformer.gaussian, self.transformer.device
-        truth, values = examples.to(device).split([gaussian.rank, transformer.layout.size], dim=1)
+        truth, values, _ = examples
         sigma = noise_level((torch.arange(_GROUPS) + torch.rand(_GROUPS, generator=generator)) / _GROUPS)
         sigma, groups = sigma.view(-1, 1, 1).to(device), (_GROUPS, -1)
         noise = torch.randn(truth.shape, generator=generator).to(device).unflatten(0, groups)
-        estimate = model((truth * gaussian.stds).unflatten(0, groups) + sigma * noise, sigma).flatten(0, 1)
+        estimate = model((truth * gaussian.stds).unflatten(0, groups) + sigma * noise, *model.prepare(sigma)).flatten(
+            0, 1
+        )
         guess, conditions, variance = (
             estimate[:, : gaussian.rank],
             estimate @ gaussian.loadings.T,
@@ -73,5 +58,5 @@ class FreeSampling:
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
         assert self.pipeline.free_denoiser is not None
-        loss = self._loss(self.pipeline.free_denoiser, self._examples(32 * _GROUPS, generator), generator)
+        loss = self._loss(self.pipeline.free_denoiser, self.replay.fresh(32 * _GROUPS, generator), generator)
         return {"validation_loss": float(loss), **look_at_samples(self.pipeline, self.source, 256, generator, picture)}

@@ -16,6 +16,7 @@ from diffsurf.training.figures import look_at_samples
 from diffsurf.training.free import FreeSampling
 from diffsurf.training.keypoints import Photographer, Views
 from diffsurf.training.objective import Objective
+from diffsurf.training.points import LatentDenoising, Upsampling
 from diffsurf.training.prepare import draw_for
 from diffsurf.training.tasks import GROUP_SIZE, TaskSampler
 
@@ -32,14 +33,16 @@ class Denoising:
     def __init__(self, pipeline: DiffSurfPipeline, source: SurfaceSource) -> None:
         self.pipeline, self.source = pipeline, source
         self.draw_tasks = TaskSampler(pipeline.transformer, source.template)
-        self.coarse_ids, self.edges = (
-            pipeline.upsampler.coarse_ids.cpu().long(),
-            pipeline.upsampler.coarse_edges(),
-        )
+        self.coarse_ids, self.edges = None, None
+        if not pipeline.makes_objects:
+            self.coarse_ids, self.edges = pipeline.upsampler.coarse_ids.cpu().long(), pipeline.upsampler.coarse_edges()
 
     def loss(self, model: DiffSurfTransformer, count: int, generator: torch.Generator) -> Tensor:
         examples = draw_for(model.layout, self.source, count, generator, self.coarse_ids)
-        return Objective(model, self.edges)(examples, self.draw_tasks(count // GROUP_SIZE, generator), generator)
+        tasks = self.draw_tasks(count // GROUP_SIZE, generator)
+        if self.pipeline.makes_objects:  # their landmarks come in the model's own frame
+            tasks = tasks._replace(unknown_frame=torch.zeros_like(tasks.unknown_frame))
+        return Objective(model, self.edges)(examples, tasks, generator)
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
         transformer = self.pipeline.transformer
@@ -82,8 +85,12 @@ class Lifting:
         return {"pa_mpjpe_mm": 1000 * metrics.procrustes_distance(lifter(*keypoints).joints, truth)}
 
 
-LESSONS: dict[str, Callable[[DiffSurfPipeline, Any], Lesson]] = {
-    "transformer": Denoising,
-    "free_denoiser": FreeSampling,
-    "lifter": Lifting,
-}
+def lesson_for(component: str, pipeline: DiffSurfPipeline, source: Any) -> Lesson:
+    denoising = LatentDenoising if pipeline.transformer.config.num_components else Denoising
+    lessons: dict[str, Callable[[DiffSurfPipeline, Any], Lesson]] = {
+        "transformer": denoising,
+        "free_denoiser": FreeSampling,
+        "lifter": Lifting,
+        "upsampler": Upsampling,
+    }
+    return lessons[component](pipeline, source)

@@ -16,7 +16,7 @@ from diffsurf.models.precision import has_fast_bfloat16
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.checkpoint import RunFolder
 from diffsurf.training.data import SurfaceSource
-from diffsurf.training.lessons import LESSONS
+from diffsurf.training.lessons import lesson_for
 from diffsurf.training.prepare import starting_pipeline
 from diffsurf.training.recipe import Recipe
 from diffsurf.training.tasks import GROUP_SIZE
@@ -67,7 +67,7 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource, summ
     # Only the network is wrapped, because mixed precision must not reach the Gaussian.
     student.network = accelerator.prepare(network)
 
-    lesson, exam = (LESSONS[recipe.component](pipeline, each) for each in (source, validation))
+    lesson, exam = (lesson_for(recipe.component, pipeline, each) for each in (source, validation))
     bar = tqdm(total=100, disable=not accelerator.is_main_process, bar_format="{l_bar}{bar}| {elapsed}{postfix}")
     last_checkpoint, smooth_loss = progress.seconds, None
     while (share := progress.share_of(recipe)) < 1:

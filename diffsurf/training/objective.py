@@ -20,9 +20,9 @@ _UNLABELLED = 0.6
 class Objective:
     """`edges` (E, 2) are pairs of nearby coarse vertices."""
 
-    def __init__(self, transformer: DiffSurfTransformer, edges: Tensor) -> None:
+    def __init__(self, transformer: DiffSurfTransformer, edges: Tensor | None) -> None:
         self.transformer, self.edges = transformer, edges
-        self.bones = torch.tensor(transformer.bones, device=edges.device)
+        self.bones = torch.tensor(transformer.bones, device=transformer.device)
 
     def __call__(self, examples: Examples, tasks: Tasks, generator: torch.Generator) -> Tensor:
         transformer = self.transformer
@@ -62,17 +62,19 @@ class Objective:
         seen = transformer.decode_attributes(
             with_noise(transformer.encode_attributes(attributes), condition_sigmas * present)
         )
-        frame = Frame(torch.eye(3, device=device).repeat(len(sigma), 1, 1), sigma.new_zeros(len(sigma), 3))
+        vertices = examples.vertices.to(device)
         if unknown_frame.any():
+            frame = Frame(torch.eye(3, device=device).repeat(len(sigma), 1, 1), sigma.new_zeros(len(sigma), 3))
             given = Attributes(*(part[unknown_frame] for part in seen))
             found = transformer.place(given, tasks.condition_sigmas[tasks.unknown_frame], search=False)[1]
             frame.rotation[unknown_frame], frame.translation[unknown_frame] = found
-        vertices = transformer.encode_vertices(frame.apply(examples.vertices.to(device)))
-        truth = Denoised(vertices, transformer.encode_attributes(attributes.moved(frame)))
+            vertices, attributes, seen = frame.apply(vertices), attributes.moved(frame), seen.moved(frame)
+        vertices = transformer.encode_vertices(vertices)
+        truth = Denoised(vertices, transformer.encode_attributes(attributes))
         return (
             truth,
             with_noise(vertices, sigma[:, None, None]),
-            transformer.encode_attributes(seen.moved(frame)) * present,
+            transformer.encode_attributes(seen) * present,
         )
 
     def _errors(self, estimate: Denoised, truth: Denoised, gains: Gains, steady: Tensor) -> dict[str, Tensor]:
@@ -89,8 +91,9 @@ class Objective:
         if gaussian.extra_size:
             miss = (estimate.conditions - truth.conditions).unflatten(0, groups)
             errors["attributes"] = attribute_error(gaussian, miss, gains.variance)
-        guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
-        errors["edges"] = stretch(_segments(guess, self.edges), _segments(true, self.edges), steady)
+        if self.edges is not None:
+            guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
+            errors["edges"] = stretch(_segments(guess, self.edges), _segments(true, self.edges), steady)
         if len(self.bones):
             guess, true = (transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth))
             errors["bones"] = stretch(_segments(guess, self.bones), _segments(true, self.bones), steady)

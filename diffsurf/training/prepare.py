@@ -1,6 +1,7 @@
 """The parts of a pipeline that are fitted in closed form, before the network trains."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import roma
@@ -15,13 +16,14 @@ from diffsurf.geometry.partition import farthest_points, patch_order
 from diffsurf.models.conditions import Attributes, ConditionLayout
 from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
+from diffsurf.models.point_upsampler import DiffSurfPointUpsampler
 from diffsurf.models.rig import DiffSurfRig, RestPose
 from diffsurf.models.schedule import scheduler_config
 from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
 from diffsurf.pipelines.coarse import chunks_of
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
-from diffsurf.training.data import Examples, RestShapes, SurfaceSource
+from diffsurf.training.data import Examples, RestShapes, SurfaceSource, Template
 from diffsurf.training.recipe import Architecture, Recipe
 
 _DENSE_EXAMPLES = 600
@@ -35,9 +37,14 @@ def starting_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline
         pipeline = untrained_pipeline(recipe, source)
     else:
         pipeline = DiffSurfPipeline.from_pretrained(recipe.base, dtype=torch.float32)
-        if not np.array_equal(pipeline.upsampler.faces, source.template.faces):
+        if not _suits(pipeline, source.template):
             raise InputError(f"{recipe.base} is a model of another surface than '{recipe.surface}'")
     transformer = pipeline.transformer
+    if recipe.component not in (
+        "transformer",
+        *(["upsampler"] if pipeline.makes_objects else ["lifter", "free_denoiser"]),
+    ):
+        raise InputError(f"a model of '{recipe.surface}' has no {recipe.component} to train")
     if recipe.component == "transformer":
         pipeline.register_modules(free_denoiser=None)  # it would go on making the old data's samples
     if recipe.component == "free_denoiser" and pipeline.free_denoiser is None:
@@ -46,6 +53,16 @@ def starting_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline
         mean = transformer.decode_attributes(torch.zeros(1, transformer.layout.size))
         pipeline.register_modules(lifter=DiffSurfLifter([round(y, 3) for y in mean.joints[0, :, 1].tolist()]))
     return pipeline
+
+
+def _suits(pipeline: DiffSurfPipeline, template: Template) -> bool:
+    if pipeline.makes_objects:
+        names = tuple(pipeline.transformer.config.class_names)
+        return not len(template.faces) and (pipeline.upsampler.config.caged, names) == (
+            template.caged,
+            template.class_names,
+        )
+    return np.array_equal(pipeline.upsampler.faces, template.faces)
 
 
 def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline:
@@ -57,10 +74,8 @@ def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipelin
             f"--architecture.num-vertices must be at most the meshes' {meshes.shape[1]}, "
             "and --architecture.rank at most the number of their coordinates"
         )
-    meshes = _with_plain_motion(meshes)
-    coarse_ids = _choose_coarse_vertices(meshes[:48], template.faces, architecture)
-
     transformer = DiffSurfTransformer(
+        channels=meshes.shape[2],
         joint_names=template.joint_names,
         joint_parents=template.joint_parents,
         class_names=template.class_names,
@@ -68,21 +83,30 @@ def untrained_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipelin
         body_size=attributes.body.shape[1] if architecture.gaussian_first else 0,
         **asdict(architecture),
     )
-    _fit_gaussian(transformer, source, coarse_ids, recipe.fit_examples, generator)
+    scheduler = DPMSolverMultistepScheduler.from_config(scheduler_config(architecture.noise_knots))
+    assemble = partial(
+        DiffSurfPipeline, transformer, scheduler=scheduler, num_inference_steps=recipe.num_inference_steps
+    )
+    if not len(template.faces):
+        if architecture.num_vertices != meshes.shape[1]:
+            raise InputError(f"--architecture.num-vertices must be {meshes.shape[1]} for these objects")
+        _fit_gaussian(transformer, source, None, recipe.fit_examples, generator)
+        return assemble(DiffSurfPointUpsampler(caged=template.caged))
 
+    meshes = _with_plain_motion(meshes)
+    coarse_ids = _choose_coarse_vertices(meshes[:48], template.faces, architecture)
+    _fit_gaussian(transformer, source, coarse_ids, recipe.fit_examples, generator)
     rig = None
     if template.rest_shapes is not None and transformer.layout.body_size:
         rig = _make_rig(template.rest_shapes, coarse_ids)
         # Rest meshes go through the upsampler too.
         shapes = template.rest_shapes.vertices
         meshes = torch.cat([meshes, shapes[0] + torch.tensordot(attributes.body[:40], shapes[1:], 1)])
-    upsampler = DiffSurfUpsampler.fit(meshes, coarse_ids, template.faces, template.uv, template.uv_faces)
-    scheduler = DPMSolverMultistepScheduler.from_config(scheduler_config(architecture.noise_knots))
-    return DiffSurfPipeline(transformer, upsampler, scheduler, rig, num_inference_steps=recipe.num_inference_steps)
+    return assemble(DiffSurfUpsampler.fit(meshes, coarse_ids, template.faces, template.uv, template.uv_faces), rig=rig)
 
 
 def draw_for(
-    layout: ConditionLayout, source: SurfaceSource, count: int, generator: torch.Generator, ids: Tensor
+    layout: ConditionLayout, source: SurfaceSource, count: int, generator: torch.Generator, ids: Tensor | None
 ) -> Examples:
     """Examples without the attributes that the model does not have."""
     vertices, (joints, up, body), labels = source.draw(count, generator, ids)
@@ -108,20 +132,27 @@ def _choose_coarse_vertices(meshes: Tensor, faces: Tensor, architecture: Archite
 def _fit_gaussian(
     transformer: DiffSurfTransformer,
     source: SurfaceSource,
-    ids: Tensor,
+    ids: Tensor | None,
     count: int,
     generator: torch.Generator,
 ) -> None:
-    vertices, conditions = [], []
+    vertices, conditions, labels = [], [], []
     for rows in chunks_of(count, 1024):
         size = rows.stop - rows.start
-        coarse, attributes, _ = draw_for(transformer.layout, source, size, generator, ids)
-        # Conditioned surfaces are modelled in the frame found for their joints, so the basis must span its errors.
-        turn, shift = torch.randn(2, size, 3, generator=generator) * (transformer.layout.num_joints > 0)
-        frame = Frame(roma.rotvec_to_rotmat(turn * _FRAME_ERROR[0]), shift * _FRAME_ERROR[1] * transformer.config.unit)
-        vertices.append(transformer.encode_vertices(frame.apply(coarse)).flatten(1))
-        conditions.append(transformer.encode_attributes(attributes.moved(frame)))
-    transformer.gaussian.fit(torch.cat(vertices), torch.cat(conditions))
+        coarse, attributes, their_labels = draw_for(transformer.layout, source, size, generator, ids)
+        labels += [] if their_labels is None else [their_labels]
+        if transformer.layout.num_joints and ids is not None:
+            # A body is modelled in the frame found for its joints, so the basis must span that frame's errors.
+            turn, shift = torch.randn(2, size, 3, generator=generator) * torch.tensor(_FRAME_ERROR).view(2, 1, 1)
+            frame = Frame(roma.rotvec_to_rotmat(turn), shift * transformer.config.unit)
+            coarse, attributes = frame.apply(coarse), attributes.moved(frame)
+        vertices.append(transformer.encode_vertices(coarse).flatten(1))
+        conditions.append(transformer.encode_attributes(attributes))
+    gaussian, examples = transformer.gaussian, torch.cat(vertices)
+    gaussian.fit(examples, torch.cat(conditions))
+    if transformer.mixture is not None:
+        latents = gaussian.encode(examples - gaussian.vertex_mean)
+        transformer.mixture.fit(latents, gaussian.stds, torch.cat(labels) if labels else None)
 
 
 def _make_rig(shapes: RestShapes, coarse_ids: Tensor) -> DiffSurfRig:

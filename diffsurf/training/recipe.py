@@ -18,6 +18,8 @@ class Architecture:
     num_joint_tokens: int | None = 1
     gaussian_first: bool = True
     rank: int = 208
+    num_components: int = 0
+    num_directions: int = 16
     timestep_tokens: bool = False
     noise_knots: tuple[float, ...] | None = (0.004, 0.04, 0.16, 0.6, 2.5, 25.0)
     """Noise levels at evenly spaced timesteps. They steer sampling alone, and can be retuned after training."""

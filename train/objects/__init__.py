@@ -1,0 +1,1 @@
+"""Man-made objects: folders of meshes of any topology, as oriented points."""
