@@ -76,6 +76,14 @@ def test_a_skeleton_of_no_human_size_gives_a_plausible_body_and_says_so(pose, pe
     assert max(result.misses.values()) > 0.05
 
 
+@pytest.mark.parametrize("wrist", [[1.1, 1.4, 0], [0.3, 2.4, 0]])
+def test_a_given_body_does_not_swell_to_reach(pose, human, people, wrist):
+    standing = {"head": [0, 1.55, 0], "left_ankle": [0.12, 0.07, 0], "right_ankle": [-0.12, 0.07, 0]}
+    near, far = (pose(standing | {"left_wrist": each}, body=people.body[0]) for each in ([0.5, 1.3, 0], wrist))
+    assert far.misses["left_wrist"] > 0.05
+    assert far.meshes[0].area == pytest.approx(near.meshes[0].area, rel=0.05)
+
+
 def test_one_joint_gives_an_upright_person(pose):
     joints = named(pose({"head": [5, 1.6, -2]}).joints[0], ["head", "left_ankle"])
     np.testing.assert_allclose(joints["head"], [5, 1.6, -2], atol=0.003)

@@ -64,9 +64,13 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
 def test_the_papers_network_trains(tmp_path):
     architecture = replace(PAPER_ARCHITECTURE, num_vertices=24, width=32, num_layers=2, mlp_width=64, rank=16)
-    run(replace(TOY, output=tmp_path, architecture=architecture, steps=150, muon=False, checkpoint_minutes=0.01))
-    figures = [json.loads(line) for line in (tmp_path / "figures.jsonl").read_text().splitlines()]
-    assert figures[-1]["validation_loss"] < 0.6 * figures[0]["validation_loss"]
+
+    def validation_loss(steps):
+        output = tmp_path / str(steps)
+        run(replace(TOY, output=output, architecture=architecture, steps=steps, muon=False))
+        return json.loads((output / "figures.jsonl").read_text().splitlines()[-1])["validation_loss"]
+
+    assert validation_loss(150) < 0.6 * validation_loss(1)
 
 
 def test_two_processes_share_a_run(tmp_path):

@@ -17,6 +17,7 @@ from diffsurf.pipelines.sampling import make_denoiser
 # An answer's long bones, over those of its own body. Outside the first range they are evened out, and outside the
 # second the input is impossible and has to yield.
 _EVEN, _POSSIBLE = (0.94, 1.05), (0.75, 1.15)
+_POSSIBLE_FOR_A_BODY = (0.75, 1.06)  # a given body cannot grow to reach
 _LONG_BONE = 0.4  # of the longest
 _ROUNDS_OF_YIELDING = 6
 _LARGEST_CODE = 3.2
@@ -74,10 +75,6 @@ def plausible_pose(
         return targets, steady_pose(transformer, targets)
     asked = targets = targets if targets.body is None else _suit_body(transformer, rig, targets)
 
-    def solve(some: Targets) -> CoarseSurfaces:
-        surfaces = steady_pose(transformer, some)
-        return surfaces if some.body is None else hold_body(transformer, rig, surfaces, some.body, some.tolerances)
-
     def strain(rows: Tensor, limits: tuple[float, float]) -> tuple[Tensor, Tensor]:
         """Those of the rows whose long bones are outside the limits, and their bodies."""
         joints, _, found = surfaces.take(rows).attributes
@@ -88,12 +85,11 @@ def plausible_pose(
         strained = (long & ((ratios < limits[0]) | (ratios > limits[1]))).any(1)
         return rows[strained], body[strained]
 
-    surfaces = solve(targets)
+    surfaces = steady_pose(transformer, targets)
     uneven = rows = strain(torch.arange(len(targets.joints), device=targets.joints.device), _EVEN)[0]
-    if not len(uneven):
-        return targets, surfaces
-    for remaining in reversed(range(_ROUNDS_OF_YIELDING)):
-        rows, body = strain(rows, _EVEN if 0 < remaining < _ROUNDS_OF_YIELDING - 1 else _POSSIBLE)
+    possible = _POSSIBLE if targets.body is None else _POSSIBLE_FOR_A_BODY
+    for remaining in reversed(range(_ROUNDS_OF_YIELDING if len(rows) else 0)):
+        rows, body = strain(rows, _EVEN if 0 < remaining < _ROUNDS_OF_YIELDING - 1 else possible)
         if not len(rows):
             break
         reachable = with_bone_lengths(
@@ -101,13 +97,17 @@ def plausible_pose(
         )
         moved = _give_way(asked.take(rows), targets.joints[rows], reachable, all_at_once=not remaining)
         targets = targets._replace(joints=targets.joints.index_copy(0, rows, moved))
-        surfaces.put(rows, solve(targets.take(rows)))
-    rows, body = strain(uneven, _EVEN)
-    if len(rows):
-        some = targets.take(rows)
-        tolerances = torch.where((some.joints != asked.joints[rows]).any(-1), torch.inf, some.tolerances)
-        joints = _restore_lengths(transformer, surfaces.attributes.joints[rows], rig(body).joints, tolerances)
-        surfaces.put(rows, _through_all_joints(transformer, joints, some.body))
+        surfaces.put(rows, steady_pose(transformer, targets.take(rows)))
+
+    def loosened() -> Tensor:
+        return torch.where((targets.joints != asked.joints).any(-1), torch.inf, targets.tolerances)
+
+    if targets.body is not None:
+        return targets, hold_body(transformer, rig, surfaces, targets.body, loosened())
+    if len(uneven) and len((strained := strain(uneven, _EVEN))[0]):
+        rows, body = strained
+        joints = _restore_lengths(transformer, surfaces.attributes.joints[rows], rig(body).joints, loosened()[rows])
+        surfaces.put(rows, _through_all_joints(transformer, joints, None))
     return targets, surfaces
 
 
