@@ -21,6 +21,7 @@ def make_files(folder, human):
     tracks, _ = walk(6)
     documents = {
         "joints.json": {name: joints[name].tolist() for name in FIVE_POINTS},
+        "landmarks.json": {"top_front_left": [0.6, 0.5, 0.3]},
         "points.json": {"left_wrist": [0.3, 1.2, 0.3]},
         "other_method.json": {name: (joints[name] * (1, -1, -1)).tolist() for name in COCO_NAMES},
         "pixels.json": pixels,

@@ -118,9 +118,10 @@ def test_a_folder_of_class_folders_trains_by_each_recipe(tmp_path, monkeypatch):
         loop.train(recipe, *build_sources(recipe))
         return DiffSurfPipeline.from_pretrained(recipe.output / "pipeline")
 
-    run("objects", {"rank": 12, "num_components": 3}, batch_size=32)
+    run("objects", {"rank": 40, "num_components": 40}, batch_size=32)
     trained = run("objects-upsampler", {}, base=str(tmp_path / "objects" / "pipeline"))
-    crate = trained(class_label="crates", generator=seeded()).meshes[0]
-    assert crate.is_volume and crate.volume > 0.85 * crate.extents.prod()
+    crate = trained(class_label="crates", generator=seeded())
+    assert crate.meshes[0].is_volume
+    assert crate.meshes[0].volume == pytest.approx(np.ptp(crate.points[0], axis=0).prod(), rel=0.15)
     paper = run("objects-paper", {"width": 16, "num_layers": 1, "num_heads": 1, "mlp_width": 16}, num_inference_steps=1)
     assert paper(class_label="crates").points.shape == (1, 2048, 3)

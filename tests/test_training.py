@@ -43,6 +43,14 @@ def test_training_improves_on_the_gaussian_and_saves_a_pipeline_that_poses(tmp_p
     assert distance(posed.joints, joints.numpy()) < 0.01
 
 
+def test_a_free_denoiser_takes_over_free_samples_until_the_transformer_trains_again(tmp_path):
+    start = run(replace(TOY, output=tmp_path / "a", steps=1))
+    free = replace(TOY, output=tmp_path / "b", base=str(tmp_path / "a" / "pipeline"), component="free_denoiser")
+    assert length_error(run(replace(free, steps=60, batch_size=256))) < 0.5 * length_error(start)
+    tuned = replace(TOY, output=tmp_path / "c", base=str(tmp_path / "b" / "pipeline"), steps=1)
+    assert run(tuned).free_denoiser is None
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     recipe = replace(TOY, steps=4, checkpoint_minutes=0)
     whole = run(replace(recipe, output=tmp_path / "whole"))

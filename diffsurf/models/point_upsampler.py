@@ -19,8 +19,7 @@ _LANDMARK_WEIGHT = 8.0
 _SPACING = 0.04  # roughly that of the coarse points
 _PEERS = 16  # the points that a point learns from
 _PLANES = 8  # the points that say where the surface is near a place
-_CELL = 1 / 72  # the spacing of the dense points
-_BAND = 0.052  # how far from a coarse point they are looked for
+_REACH = 4.2  # how many cells from a coarse point dense ones are looked for
 _PLACES_AT_A_TIME = 4096
 
 
@@ -158,14 +157,16 @@ class DiffSurfPointUpsampler(ModelMixin, ConfigMixin):
 
     def forward(self, coarse: Tensor) -> DensePoints:
         """From one shape's (N, 6) points and normals, the latter of any length."""
-        cloud, places = self.network.refine(coarse[None]), _nodes_near(coarse[:, :3])
+        # The grid follows the points' spacing, so that a slender shape gets as many dense points as a bulky one.
+        cell = float(np.quantile(KDTree(coarse[:, :3].cpu()).query(coarse[:, :3].cpu(), [4])[0], 0.9)) / _REACH
+        cloud, places = self.network.refine(coarse[None]), _nodes_near(coarse[:, :3], cell)
         near = nearest(coarse[None, :, :3], places[None], _PLANES)
         chunks = zip(places.split(_PLACES_AT_A_TIME), near.split(_PLACES_AT_A_TIME), strict=True)
         distances, normals = map(torch.cat, zip(*(self.network.surface(cloud, *each) for each in chunks), strict=True))
         # One layer of nodes, just outside: a thin part has no room for one inside.
-        thickness = _CELL * normals.abs().amax(1)
+        thickness = cell * normals.abs().amax(1)
         kept = (distances > 0) & (distances <= thickness)
-        return DensePoints((places - distances[:, None] * normals)[kept], normals[kept], _CELL**3 / thickness[kept])
+        return DensePoints((places - distances[:, None] * normals)[kept], normals[kept], cell**3 / thickness[kept])
 
 
 def pack_rows(points: Tensor, cages: Tensor) -> Tensor:
@@ -186,13 +187,13 @@ def nearest(points: Tensor, places: Tensor, count: int) -> Tensor:
     return torch.from_numpy(np.concatenate(found)).to(points.device)
 
 
-def _nodes_near(points: Tensor) -> Tensor:
-    reach = round(_BAND / _CELL)
+def _nodes_near(points: Tensor, cell: float) -> Tensor:
+    reach = int(_REACH)
     steps = torch.cartesian_prod(*[torch.arange(-reach, reach + 1, device=points.device)] * 3)
-    steps = steps[steps.square().sum(1) <= (_BAND / _CELL) ** 2]
-    cells = (points / _CELL).round().long()
+    steps = steps[steps.square().sum(1) <= _REACH**2]
+    cells = (points / cell).round().long()
     origin = cells.amin(0) - reach
     occupied = points.new_zeros((cells.amax(0) - origin + reach + 1).tolist(), dtype=torch.bool)
     strides = cells.new_tensor(occupied.stride())
     occupied.view(-1)[((cells - origin) * strides).sum(1, keepdim=True) + (steps * strides).sum(1)] = True
-    return (occupied.nonzero() + origin) * _CELL
+    return (occupied.nonzero() + origin) * cell

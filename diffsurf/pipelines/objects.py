@@ -15,7 +15,8 @@ from diffsurf.surfaces import ObjectSurface
 if TYPE_CHECKING:
     import trimesh
 
-_CELL = 1 / 160  # of the longest side
+_FINEST_CELL = 1 / 200  # of the longest side
+_CELLS_A_POINT = 2.1  # along an axis. With more, the points would show as dimples.
 
 
 @dataclass(eq=False)
@@ -75,5 +76,6 @@ def mesh_object(upsampler: DiffSurfPointUpsampler, coarse: np.ndarray) -> tuple[
     # The upsampler knows objects of about unit size, and landmarks may have asked for another.
     size = float(np.ptp(coarse[:, :3], axis=0).max())
     dense = upsampler(torch.tensor(coarse / np.repeat([size, 1], 3)).float().to(upsampler.device))
-    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, _CELL))
+    cell = max(_FINEST_CELL, float(dense.areas.min()) ** 0.5 / _CELLS_A_POINT)
+    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell))
     return size * vertices, faces, size * dense.points.cpu().numpy(), dense.normals.cpu().numpy()
