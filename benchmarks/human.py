@@ -40,12 +40,12 @@ def random_parameters(count: int, deviations: float, vertex_ids: Tensor) -> Tens
 
 
 def generation(pipeline: DiffSurfPipeline, split: Split, count: int) -> None:
-    samples, ids = coarse_samples(pipeline, count), pipeline.upsampler.coarse_ids.long()
+    samples, ids = coarse_samples(pipeline, 2 * count), pipeline.upsampler.coarse_ids.long()
     header("generation", "measured")
     for figure in compare(pipeline, people("train"), samples).items():
         row(*figure)
     unseen = people(split).draw(count, seeded(2), ids).vertices
-    rivals = {"samples": samples[0], "training meshes": people("train").draw(count, seeded(3), ids).vertices}
+    rivals = {"samples": samples[0][:count], "training meshes": people("train").draw(count, seeded(3), ids).vertices}
     rivals |= {f"random parameters, SD x {scale}": random_parameters(count, scale, ids) for scale in (0.2, 1.0, 3.0)}
     for name, meshes in rivals.items():
         row(

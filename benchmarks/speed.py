@@ -49,19 +49,19 @@ def matrix_throughput(dtype: torch.dtype) -> float:
     return 2 * len(matrix) ** 3 / seconds(lambda: matrix @ matrix)
 
 
-def generation(pipeline: DiffSurfPipeline, float32: DiffSurfPipeline) -> None:
+def generation(pipeline: DiffSurfPipeline, bfloat16: DiffSurfPipeline) -> None:
     paper = paper_pipeline(pipeline)
     one, batched = seconds(paper, 5), seconds(lambda: paper(4), 2) / 4
     header("dense meshes", "one", "each of a batch", "share of matrix throughput")
     row("the paper's configuration", f"{1000 * one:.0f} ms", f"{1000 * batched:.0f} ms", "")
-    for each in (pipeline, float32):
+    for label, each in (("default", pipeline), ("by request", bfloat16)):
         ours, ours_batched = seconds(each, 101), seconds(partial(each, _BATCH)) / _BATCH
         with FlopCounterMode(display=False) as counter:
             each(_BATCH)
-        dtype = each.transformer.network.dtype
+        dtype = (each.free_denoiser or each.transformer).network.dtype
         rate, peak = counter.get_total_flops() / _BATCH / ours_batched, matrix_throughput(dtype)
         row(
-            str(dtype).removeprefix("torch."),
+            f"{label} ({str(dtype).removeprefix('torch.')})",
             f"{1000 * ours:.1f} ms, {one / ours:.0f}x",
             f"{1000 * ours_batched:.2f} ms, {min(one, batched) / ours_batched:.0f}x",
             f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
@@ -133,7 +133,7 @@ def main(
     print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as folder:
         if "generation" in parts:
-            generation(pipeline, DiffSurfPipeline.from_pretrained(model, dtype=torch.float32))
+            generation(pipeline, DiffSurfPipeline.from_pretrained(model, dtype=torch.bfloat16))
         if "interfaces" in parts:
             interfaces.table(model, Path(folder))
         if "batches" in parts:

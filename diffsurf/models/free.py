@@ -32,6 +32,10 @@ class FreeNetwork(nn.Module):
         self.blocks = nn.ModuleList(GatedBlock(width, mlp_width) for _ in range(num_layers))
         self.output = nn.Parameter(torch.zeros(outputs, width))
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.input.dtype
+
     def modulation(self, sigma: Tensor) -> Tensor:
         """What `forward` needs of levels (G, 1, 1)."""
         embedded = self.level_embedding(level_waves(sigma[..., 0]).to(self.input.dtype))

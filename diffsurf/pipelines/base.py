@@ -27,6 +27,7 @@ from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
 from diffsurf.pipelines import inputs, loading
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
+from diffsurf.pipelines.contacts import contacts_of
 from diffsurf.pipelines.humanoid import as_tensors, finger_bones
 from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.objects import DiffSurfObjects
@@ -196,7 +197,12 @@ class SurfacePipeline(StoredPipeline):
 
     def _denoiser(self, count: int, steps: int, body: Tensor | None, class_id: int | None, guidance: float) -> Denoiser:
         if self.free_denoiser is not None and body is None and class_id is None:
-            return free_denoiser_of(self.transformer, self.free_denoiser, plan_of(self.scheduler, steps).sigmas)
+            free = free_denoiser_of(self.transformer, self.free_denoiser, plan_of(self.scheduler, steps).sigmas)
+            return (
+                free
+                if self.rig is None
+                else contacts_of(self.transformer, self.upsampler, self.rig, self.device).around(free)
+            )
         conditions = body_conditions(self.transformer, body, count)
         return make_denoiser(self.transformer, conditions, guidance * (class_id is not None), class_id)
 

@@ -29,7 +29,7 @@ class StoredPipeline(DiffusionPipeline):
     def from_pretrained(cls, name: str | os.PathLike[str], **kwargs: Any) -> Self:
         """Load a bundled model, a folder or a Hub repository, with diffusers' options.
 
-        Unless a `dtype` is given, networks run in bfloat16 where the processor has it, and else in float32.
+        Unless a `dtype` is given, networks run in bfloat16 where that is faster, and else in float32.
         A `custom_pipeline` that names one of DiffSurf's tasks is taken from the installed package.
         """
         entry, trusted = kwargs.pop("custom_pipeline", None), kwargs.pop("trust_remote_code", False)
@@ -58,6 +58,9 @@ class StoredPipeline(DiffusionPipeline):
                 raise InputError(f"cannot load {name}: its {part_name} lacks weights that its config.json calls for")
         if kwargs.get("dtype", kwargs.get("torch_dtype")) is None:
             pipeline.cast_networks(torch.bfloat16 if has_fast_bfloat16(pipeline.device) else torch.float32)
+            if getattr(pipeline, "free_denoiser", None) is not None:
+                # Its products are so small that setting up a bfloat16 one takes longer than doing it in float32.
+                pipeline.free_denoiser.network.float()
         return pipeline
 
     def save_pretrained(
