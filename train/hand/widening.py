@@ -8,7 +8,6 @@ from train.hand.gestures import GESTURES, NO_GESTURE, gestures_of
 from train.hand.kinematics import within_limits
 
 _GESTURE_SHARE = 0.24
-_MOST_STRAY = 3.0
 _JITTER = torch.tensor([0.04, 0.07, 0.02, 0.03, 0.08, 0.08])
 
 
@@ -35,7 +34,5 @@ def widen(fitter: Fitter, angles: Tensor, weights: Tensor, count: int, generator
         poses.append(torch.lerp(blend, pick(size), 0.08 * uniform(size, 1)))
 
     rough = torch.cat(poses)
-    # Other people bend each finger in other proportions, so some free poses stray far from any recording.
-    stray = torch.cat([_MOST_STRAY * uniform(len(poses[0]), 1) ** 2, torch.zeros(len(rough) - len(poses[0]), 1, 1)])
-    rough = within_limits(rough + (1 + stray) * _JITTER * torch.randn(rough.shape, generator=generator))
+    rough = within_limits(rough + _JITTER * torch.randn(rough.shape, generator=generator))
     return torch.cat([chunk[fitter.is_clear(chunk)] for chunk in map(fitter.untangle, rough.split(2048))])
