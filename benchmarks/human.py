@@ -28,6 +28,8 @@ from diffsurf.geometry.skinning import chain_rotations
 from train.human.motion import Split
 from train.human.skeleton import FIVE_POINTS, JOINT_NAMES, THIRTEEN_JOINTS
 
+_DRAWS = 5  # one draw's 1-NNA is uncertain by a point
+
 
 def random_parameters(count: int, deviations: float, vertex_ids: Tensor) -> Tensor:
     """The paper's baseline: each pose and shape parameter drawn on its own, about the data's mean."""
@@ -40,9 +42,9 @@ def random_parameters(count: int, deviations: float, vertex_ids: Tensor) -> Tens
 
 
 def generation(pipeline: DiffSurfPipeline, split: Split, count: int) -> None:
-    samples, ids = coarse_samples(pipeline, 2 * count), pipeline.upsampler.coarse_ids.long()
+    samples, ids = coarse_samples(pipeline, 2 * count * _DRAWS), pipeline.upsampler.coarse_ids.long()
     header("generation", "measured")
-    for figure in compare(pipeline, people("train"), samples).items():
+    for figure in compare(pipeline, people("train"), samples, _DRAWS).items():
         row(*figure)
     unseen = people(split).draw(count, seeded(2), ids).vertices
     rivals = {"samples": samples[0][:count], "training meshes": people("train").draw(count, seeded(3), ids).vertices}

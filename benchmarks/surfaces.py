@@ -31,14 +31,19 @@ def percentages(accuracy: metrics.NearestNeighbourAccuracy) -> str:
     return "{:.1%} (generated {:.1%}, real {:.1%})".format(*accuracy)
 
 
-def compare(pipeline: DiffSurfPipeline, source: SurfaceSource, samples: tuple[Tensor, Tensor]) -> dict[str, str]:
+def compare(
+    pipeline: DiffSurfPipeline, source: SurfaceSource, samples: tuple[Tensor, Tensor], draws: int = 1
+) -> dict[str, str]:
     vertices, joints = samples
     real = source.draw(len(vertices), seeded(1), pipeline.upsampler.coarse_ids.long())
     generated, data = in_one_frame(pipeline, vertices), in_one_frame(pipeline, real.vertices)
+    accuracies = torch.tensor(list(map(metrics.nearest_neighbour_accuracy, generated.chunk(draws), data.chunk(draws))))
     figures = {
-        "1-NNA against training meshes": percentages(metrics.nearest_neighbour_accuracy(generated, data)),
+        "1-NNA against training meshes": percentages(metrics.NearestNeighbourAccuracy(*accuracies.mean(0).tolist())),
         "spread, over the data's": f"{metrics.spread(generated) / metrics.spread(data):.3f}",
     }
+    if draws > 1:
+        figures[f"each of those {draws} draws"] = ", ".join(f"{each:.1%}" for each in accuracies[:, 0])
     ends = metrics.limbs(real.attributes.joints, source.template.joint_names, source.template.joint_parents)
     if ends.numel():
         figures["left/right limb asymmetry"] = f"{metrics.asymmetry(metrics.limb_lengths(joints, ends)):.2%}"

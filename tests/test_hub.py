@@ -55,10 +55,11 @@ def edit(path, **changes):
 @pytest.mark.parametrize("name", [name for name in diffsurf.__all__ if name.endswith("Pipeline")])
 def test_every_pipeline_comes_back_from_the_hub_unchanged(name, hand):
     task = getattr(diffsurf, name)
-    task.from_pipe(hand).push_to_hub(REPO)
+    model = hand if "bodies" in task.takes else diffsurf.DiffSurfPipeline.from_pretrained("objects")
+    task.from_pipe(model).push_to_hub(REPO)
     loaded = task.from_pretrained(REPO)
     assert type(loaded) is task
-    np.testing.assert_array_equal(sample(loaded), sample(hand))
+    np.testing.assert_array_equal(sample(loaded), sample(model))
 
 
 def test_nothing_saved_or_pushed_tells_where_it_came_from(hub, folder, tmp_path):

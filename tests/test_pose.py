@@ -81,7 +81,7 @@ def test_a_given_body_does_not_swell_to_reach(pose, human, people, wrist):
     standing = {"head": [0, 1.55, 0], "left_ankle": [0.12, 0.07, 0], "right_ankle": [-0.12, 0.07, 0]}
     near, far = (pose(standing | {"left_wrist": each}, body=people.body[0]) for each in ([0.5, 1.3, 0], wrist))
     assert far.misses["left_wrist"] > 0.05
-    assert far.meshes[0].area == pytest.approx(near.meshes[0].area, rel=0.05)
+    assert far.meshes[0].area == pytest.approx(near.meshes[0].area, rel=0.08)
 
 
 def test_one_joint_gives_an_upright_person(pose):

@@ -19,12 +19,19 @@ _SPECK = 0.005  # of the largest piece's area
 _CORNERS = torch.tensor(list(product((0, 1), repeat=3)))
 
 
-def mesh_from_points(points: Tensor, normals: Tensor, areas: Tensor, cell: float) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices and outward faces of the solid bounded by (P, 3) points, each standing for its area of surface."""
+def mesh_from_points(
+    points: Tensor, normals: Tensor, areas: Tensor, cell: float, floor: float = -math.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices and outward faces of the solid bounded by (P, 3) points, each standing for its area of surface.
+
+    It is cut off flat at the height `floor`.
+    """
     origin = points.amin(0) - _MARGIN * cell
     places = (points - origin) / cell
     shape = [next_fast_len(int(size) + _MARGIN + 2, real=True) for size in places.amax(0)]
     field = _indicator(places, normals * areas[:, None] / cell**2, shape).cpu().numpy() - 0.5
+    heights = np.arange(shape[1], dtype=np.float32) + (float(origin[1]) - floor) / cell
+    field = np.minimum(field, 0.4 * heights[:, None])
     # A value on the level would put several vertices in one place, and a solid at the border would be left open.
     field = np.where(np.abs(field) < 1e-3, np.float32(1e-3), field)
     field[[0, -1]] = field[:, [0, -1]] = field[:, :, [0, -1]] = -0.5

@@ -26,10 +26,10 @@ class Contacts:
     def __init__(self, transformer: DiffSurfTransformer, upsampler: DiffSurfUpsampler, rig: DiffSurfRig) -> None:
         gaussian = transformer.gaussian
         rest = upsampler(rig(gaussian.stds.new_zeros(1, transformer.layout.body_size)).coarse_vertices)[0]
-        places = rest[upsampler.faces[:, 0]] / transformer.config.unit
+        places = rest[upsampler.faces].mean(1) / transformer.config.unit
         chosen = 4 * farthest_points(places[::4].cpu(), _POINTS)
         first, second, third = (upsampler.rows(corner) for corner in upsampler.faces[chosen].T)
-        mean, loadings = gaussian.points(torch.cat([first, second - first, third - first]))
+        mean, loadings = gaussian.points(torch.cat([(first + second + third) / 3, second - first, third - first]))
         self.mean, self.loadings, self.stds = mean.flatten(), loadings.flatten(0, 1), gaussian.stds
         self.to_conditions = gaussian.loadings[:, : gaussian.rank].T
         self.too_near = 1e3 * (torch.cdist(places[chosen], places[chosen]) < _APART)

@@ -65,9 +65,11 @@ class DiffSurfObjects:
         return [surface.faces for surface in self.surfaces]
 
     def _surface(self, row: int) -> ObjectSurface:
-        vertices, faces, *dense = mesh_object(self.upsampler, np.hstack([self.points[row], self.normals[row]]))
-        vertices[:, 1] -= vertices[:, 1].min()
-        return ObjectSurface(vertices[None], faces, self.joints[[row]], self.joint_names, None, None, *dense)
+        vertices, faces, points, normals = mesh_object(self.upsampler, np.hstack([self.points[row], self.normals[row]]))
+        lowest = vertices[:, 1].min()
+        vertices[:, 1] -= lowest
+        points[:, 1] -= lowest
+        return ObjectSurface(vertices[None], faces, self.joints[[row]], self.joint_names, None, None, points, normals)
 
 
 @torch.inference_mode()
@@ -76,6 +78,7 @@ def mesh_object(upsampler: DiffSurfPointUpsampler, coarse: np.ndarray) -> tuple[
     # The upsampler knows objects of about unit size, and landmarks may have asked for another.
     size = float(np.ptp(coarse[:, :3], axis=0).max())
     dense = upsampler(torch.tensor(coarse / np.repeat([size, 1], 3)).float().to(upsampler.device))
+    floor = float(coarse[:, 1].min()) / size
     cell = max(_FINEST_CELL, float(dense.areas.min()) ** 0.5 / _CELLS_A_POINT)
-    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell))
+    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell, floor))
     return size * vertices, faces, size * dense.points.cpu().numpy(), dense.normals.cpu().numpy()

@@ -17,7 +17,8 @@ from diffsurf.pipelines.sampling import make_denoiser
 # An answer's long bones, over those of its own body. Outside the first range they are evened out, and outside the
 # second the input is impossible and has to yield.
 _EVEN, _POSSIBLE = (0.94, 1.05), (0.75, 1.15)
-_POSSIBLE_FOR_A_BODY = (0.75, 1.06)  # a given body cannot grow to reach
+# The same for a given body, whose short bones are always restored.
+_LIMITS_FOR_A_BODY = (0.0, 1.05), (0.0, 1.12)
 _LONG_BONE = 0.4  # of the longest
 _ROUNDS_OF_YIELDING = 6
 _LARGEST_CODE = 3.2
@@ -87,9 +88,9 @@ def plausible_pose(
 
     surfaces = steady_pose(transformer, targets)
     uneven = rows = strain(torch.arange(len(targets.joints), device=targets.joints.device), _EVEN)[0]
-    possible = _POSSIBLE if targets.body is None else _POSSIBLE_FOR_A_BODY
+    even, possible = (_EVEN, _POSSIBLE) if targets.body is None else _LIMITS_FOR_A_BODY
     for remaining in reversed(range(_ROUNDS_OF_YIELDING if len(rows) else 0)):
-        rows, body = strain(rows, _EVEN if 0 < remaining < _ROUNDS_OF_YIELDING - 1 else possible)
+        rows, body = strain(rows, even if 0 < remaining < _ROUNDS_OF_YIELDING - 1 else possible)
         if not len(rows):
             break
         reachable = with_bone_lengths(

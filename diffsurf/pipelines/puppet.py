@@ -1,17 +1,19 @@
 """One body, posed by pinning points of it and dragging them."""
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from diffsurf.errors import InputError
-from diffsurf.pipelines import inputs
+from diffsurf.pipelines import inputs, posing
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.fit import DiffSurfFitPipeline
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.pose import DiffSurfPosePipeline
+from diffsurf.pipelines.targets import misses_of, read_targets
 
 Point = str | int  # a joint's name, or a vertex's index
 Pins = Mapping[Point, ArrayLike]
@@ -65,10 +67,23 @@ class Puppet:
         if len(joints) < FEWEST_JOINTS:
             raise InputError(f"at least {FEWEST_JOINTS} joints must stay pinned")
         up = (0, 1, 0) if self._stands else None
-        posed = self._pose(joints, tolerance=_TOLERANCE * self._unit, up=up, body=self._body)
+        posed = self._through(joints, up)
         if len(joints) == len(places):
             return posed
         return self._fit(posed.vertices, control_points=places, body=self._body, num_inference_steps=_ROUNDS_OF_FITTING)
+
+    @torch.inference_mode()
+    def _through(self, joints: dict[str, np.ndarray], up: ArrayLike | None) -> DiffSurfOutput:
+        pose, tolerance = self._pose, _TOLERANCE * self._unit
+        if any(np.linalg.norm(joints[a] - joints[b]) > 1.02 * self._span(a, b)[1] for a, b in combinations(joints, 2)):
+            return pose(joints, tolerance=tolerance, up=up, body=self._body)
+        # The pipeline lets joints give way in poses that it finds unlikely, and a pin within reach must hold.
+        targets = read_targets(pose.transformer, "pins", joints, tolerance, up, self._body)
+        steady, rig = posing.steady_pose(pose.transformer, targets), pose._needs_rig("a puppet")
+        assert targets.body is not None
+        result = pose._finish([posing.hold_body(pose.transformer, rig, steady, targets.body, targets.tolerances)], 1)
+        result.misses = misses_of(result, targets)
+        return result
 
     def within_reach(self, pins: Pins, dragged: Point) -> np.ndarray:
         """The dragged pin, drawn back to where it can be with the others in their places, and above the floor."""

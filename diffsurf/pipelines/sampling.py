@@ -14,6 +14,8 @@ from diffsurf.pipelines.stepping import Denoiser, run_scheduler
 
 MAX_GUIDANCE = 5
 LABEL_GUIDANCE = 1.0
+# Below this noise level the pose is settled, and guidance would only push joints past their places.
+_UNGUIDED = 0.05
 
 
 def body_conditions(transformer: DiffSurfTransformer, body: Tensor | None, count: int) -> Conditions:
@@ -42,7 +44,7 @@ def make_denoiser(
 
     def guided(noisy: Tensor, sigma: float) -> Denoised:
         estimate = denoise(noisy, sigma, conditions)
-        if not guidance_scale:
+        if not guidance_scale or sigma < _UNGUIDED:
             return estimate
         # The equation mixes noises. Clean estimates are linear in those, so the same mix applies.
         free = denoise(noisy, sigma, None)
