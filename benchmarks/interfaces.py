@@ -93,7 +93,7 @@ def jobs(model: str, folder: Path) -> Iterator[Job]:
         np.savez(path, joints=joints[np.resize(there_and_back, count)], joint_names=list(clip.joints), fps=120)
         command = ("animate", path, "--up", "y")
         yield Job(
-            f"animate, {count:,} frames",
+            f"animate, {count:,} frame{'s' * (count > 1)}",
             partial(animate, read_motion(path, up="y")),
             command,
             request("animate", True, motion_file=handle_file(path), up="y"),
@@ -125,7 +125,12 @@ def watched(work: Callable[[], object], process: psutil.Process) -> str:
     return _figures(job.result(), peak)
 
 
-def run(*arguments: object) -> str:
+def run(*arguments: object, repeats: int = 1) -> str:
+    """The quickest of so many runs: starting Python varies by more than most jobs take."""
+    return _figures(*min(_run_once(arguments) for _ in range(repeats)))
+
+
+def _run_once(arguments: tuple[object, ...]) -> tuple[float, int]:
     started, peak = time.perf_counter(), 0
     process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
@@ -133,7 +138,7 @@ def run(*arguments: object) -> str:
         time.sleep(0.01)
     if process.returncode:
         raise RuntimeError(f"{arguments} failed")
-    return _figures(time.perf_counter() - started, peak)
+    return time.perf_counter() - started, peak
 
 
 def _figures(seconds: float, memory: int) -> str:
@@ -145,10 +150,10 @@ def table(model: str, folder: Path) -> None:
     row(
         "importing torch and diffusers",
         "",
-        run("-c", "import torch; from diffusers import DiffusionPipeline, ModelMixin"),
+        run("-c", "import torch; from diffusers import DiffusionPipeline, ModelMixin", repeats=3),
         "",
     )
-    row("--help", "", run("-m", "diffsurf", "--help"), "")
+    row("--help", "", run("-m", "diffsurf", "--help", repeats=3), "")
     with serving(folder) as server:
         client = Client(server.url, verbose=False, download_files=folder / "downloads", analytics_enabled=False)
 
@@ -161,7 +166,15 @@ def table(model: str, folder: Path) -> None:
             row(
                 name,
                 warm(python, None),
-                run("-m", "diffsurf", *command, *chosen, "-o", folder / "out.glb"),
+                run(
+                    "-m",
+                    "diffsurf",
+                    *command,
+                    *chosen,
+                    "-o",
+                    folder / "out.glb",
+                    repeats=3 if name == "generate 1" else 1,
+                ),
                 "over its limit" if request is None else warm(partial(client.predict, **request), server.process.pid),
             )
         client.close()

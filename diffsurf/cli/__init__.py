@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tyro
 
@@ -18,12 +18,23 @@ from diffsurf.errors import InputError
 COMMANDS = (generate, pose, animate, morph, fit, recover, publish, publish_demo)
 
 
+def _summary(command: Callable[..., None]) -> Callable[[], None]:
+    """A command's line in the list, without its options, which are slow to read."""
+
+    def listed() -> None: ...
+
+    listed.__doc__ = str(command.__doc__).partition("\n")[0]
+    return listed
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     # Unwinding, where the default is to die on the spot, removes the draft of the file being written.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    arguments = sys.argv[1:] if arguments is None else arguments
+    named = {command.__name__.replace("_", "-"): command for command in COMMANDS}
     try:
         tyro.extras.subcommand_cli_from_dict(
-            {command.__name__.replace("_", "-"): command for command in COMMANDS},
+            {name: command if name in arguments[:1] else _summary(command) for name, command in named.items()},
             prog="diffsurf",
             description="Generate and reconstruct posed 3D surfaces.",
             args=arguments,

@@ -4,6 +4,8 @@ Halfway between two chairs lies no chair, and a single Gaussian puts its samples
 centre. All components share a few directions of spread, and have none in the others.
 """
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -42,10 +44,10 @@ class ShapeMixture(ExactBuffers):
 
     def log_weights(self, noisy: Tensor, sigma: Tensor, labels: Tensor | None) -> Tensor:
         """Of each component, up to a constant, for coefficients (G, n, rank) at levels (G, 1, 1)."""
-        gain, along = self._gain(sigma), self.centres @ self.directions
+        gain, (along, squared) = self._gain(sigma), (each.to(noisy.device) for each in self._of_centres)
         # What lies along the directions of spread is weaker evidence.
         closeness = noisy @ self.centres.T - (noisy @ self.directions * gain) @ along.T
-        sizes = torch.linalg.vector_norm(self.centres, dim=1).square() - gain @ along.square().T
+        sizes = squared - gain @ along.square().T
         shares = self.log_shares[-1] if labels is None else self.log_shares[labels].view_as(closeness)
         return (closeness - sizes / 2) / sigma.square() + shares
 
@@ -55,6 +57,11 @@ class ShapeMixture(ExactBuffers):
         weights = (log_weights - log_weights.amax(-1, keepdim=True).detach()).clamp(min=-30).softmax(-1)
         centre, gain = weights @ self.centres, self._gain(sigma)
         return centre + ((noisy - centre) @ self.directions * gain + change * sigma * gain.sqrt()) @ self.directions.T
+
+    @cached_property
+    def _of_centres(self) -> tuple[Tensor, Tensor]:
+        with torch.inference_mode(False):  # training may use them next
+            return self.centres @ self.directions, self.centres.square().sum(1)
 
     def _gain(self, sigma: Tensor) -> Tensor:
         return self.spreads.square() / (self.spreads.square() + sigma.square())

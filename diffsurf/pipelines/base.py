@@ -168,6 +168,11 @@ class SurfacePipeline(StoredPipeline):
             raise InputError("body must be a result's `body` or a mesh: these values are far outside any body's code")
         return codes.to(self.device)
 
+    @property
+    def _label_guidance(self) -> float:
+        """The default. A mixture keeps to a label by itself, and guidance would only cost it variety and time."""
+        return 1.0 if self.transformer.mixture is None else 0.0
+
     def _class_id(self, label: str | None) -> int | None:
         known = list(self.transformer.config.class_names)
         if label is not None and label not in known:

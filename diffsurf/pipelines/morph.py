@@ -18,7 +18,7 @@ from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CHUNK_SIZE, CoarseSurfaces, chunks_of
 from diffsurf.pipelines.objects import DiffSurfObjects
 from diffsurf.pipelines.output import DiffSurfOutput
-from diffsurf.pipelines.sampling import LABEL_GUIDANCE, body_conditions, follow_flow, make_denoiser, sample
+from diffsurf.pipelines.sampling import body_conditions, follow_flow, make_denoiser, sample
 
 _MESH_STEPS = 16
 _SIGMA_RANGE = (0.008, 3.0)
@@ -86,7 +86,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
 
         def frames(rows: slice) -> CoarseSurfaces:
             start, end = (
-                self._denoiser(rows.stop - rows.start, steps, None, each, LABEL_GUIDANCE) for each in class_ids
+                self._denoiser(rows.stop - rows.start, steps, None, each, self._label_guidance) for each in class_ids
             )
             shares = blend[rows].clamp(0, 1)
 
@@ -104,7 +104,7 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         self, noise: Tensor, blend: Tensor, class_ids: list[int | None], steps: int
     ) -> DiffSurfObjects:
         rows, attributes = CoarseSurfaces.join(
-            self._sample(noise[[end]], steps, None, None, class_ids[end], LABEL_GUIDANCE) for end in range(2)
+            self._sample(noise[[end]], steps, None, None, class_ids[end], self._label_guidance) for end in range(2)
         )
         points = rows[:, : self.upsampler.num_points(rows)]
         # Normals count double, or the two sides of a board would swap on the way.

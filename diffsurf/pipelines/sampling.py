@@ -13,7 +13,6 @@ from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 from diffsurf.pipelines.stepping import Denoiser, run_scheduler
 
 MAX_GUIDANCE = 5
-LABEL_GUIDANCE = 1.0
 # Below this noise level the pose is settled, and guidance would only push joints past their places.
 _UNGUIDED = 0.05
 

@@ -11,7 +11,7 @@ from diffsurf.pipelines import inputs
 from diffsurf.pipelines.base import SurfacePipeline
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of, rows_of
 from diffsurf.pipelines.posing import hold_body
-from diffsurf.pipelines.sampling import LABEL_GUIDANCE, MAX_GUIDANCE
+from diffsurf.pipelines.sampling import MAX_GUIDANCE
 
 
 class DiffSurfPipeline(SurfacePipeline):
@@ -28,7 +28,7 @@ class DiffSurfPipeline(SurfacePipeline):
         num_inference_steps: int | None = None,
         latents: ArrayLike | None = None,
         class_label: str | None = None,
-        guidance_scale: float = LABEL_GUIDANCE,
+        guidance_scale: float | None = None,
         body: ArrayLike | None = None,
         height: float | None = None,
     ) -> Any:
@@ -41,6 +41,7 @@ class DiffSurfPipeline(SurfacePipeline):
             latents: (B, N, 3) starting noise, such as an earlier result's.
             class_label: for a model that has labels, such as "chair" or a species.
             guidance_scale: how strongly samples are pushed toward `class_label`: the s of the paper's equation 6.
+                By default 1, and 0 for objects.
             body: an earlier result's `body`, or a mesh, to get that individual in new poses.
             height: the standing height in metres.
         """
@@ -56,7 +57,8 @@ class DiffSurfPipeline(SurfacePipeline):
         if codes is not None and len(codes) not in (1, len(noise)):
             raise InputError(f"body has {len(codes)} rows, but {len(noise)} samples were asked for")
         self._check_height(height)
-        guidance = inputs.number("guidance_scale", guidance_scale, 0, MAX_GUIDANCE)
+        guidance = self._label_guidance if guidance_scale is None else guidance_scale
+        guidance = inputs.number("guidance_scale", guidance, 0, MAX_GUIDANCE)
 
         def sample(rows: slice, codes: Tensor | None) -> CoarseSurfaces:
             if height is not None:
