@@ -20,16 +20,16 @@ _CORNERS = torch.tensor(list(product((0, 1), repeat=3)))
 
 
 def mesh_from_points(
-    points: Tensor, normals: Tensor, areas: Tensor, cell: float, floor: float = -math.inf
+    points: Tensor, normals: Tensor, areas: Tensor, cell: float, floor: float = -math.inf, level: float = 0.5
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and outward faces of the solid bounded by (P, 3) points, each standing for its area of surface.
 
-    It is cut off flat at the height `floor`.
+    It is cut off flat at the height `floor`. A `level` under one half makes it a little thicker.
     """
     origin = points.amin(0) - _MARGIN * cell
     places = (points - origin) / cell
     shape = [next_fast_len(int(size) + _MARGIN + 2, real=True) for size in places.amax(0)]
-    field = _indicator(places, normals * areas[:, None] / cell**2, shape).cpu().numpy() - 0.5
+    field = _indicator(places, normals * areas[:, None] / cell**2, shape).cpu().numpy() - level
     heights = np.arange(shape[1], dtype=np.float32) + (float(origin[1]) - floor) / cell
     field = np.minimum(field, 0.4 * heights[:, None])
     # A value on the level would put several vertices in one place, and a solid at the border would be left open.

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import trimesh
 
 _FINEST_CELL = 1 / 200  # of the longest side
+_LEVEL = 0.4  # a fifth of a cell outside, which keeps a thin board from getting holes
 _CELLS_A_POINT = 2.1  # along an axis. With more, the points would show as dimples.
 
 
@@ -80,5 +81,5 @@ def mesh_object(upsampler: DiffSurfPointUpsampler, coarse: np.ndarray) -> tuple[
     dense = upsampler(torch.tensor(coarse / np.repeat([size, 1], 3)).float().to(upsampler.device))
     floor = float(coarse[:, 1].min()) / size
     cell = max(_FINEST_CELL, float(dense.areas.min()) ** 0.5 / _CELLS_A_POINT)
-    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell, floor))
+    vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell, floor, _LEVEL))
     return size * vertices, faces, size * dense.points.cpu().numpy(), dense.normals.cpu().numpy()
