@@ -46,6 +46,8 @@ def jobs(model: str, folder: Path) -> Iterator[Job]:
     def request(name: str, allowed: bool, **arguments: object) -> dict[str, Any] | None:
         return {"api_name": f"/{name}", **arguments} if allowed else None
 
+    command: tuple[object, ...]
+
     def meshed(count: int) -> object:
         return objects(count, class_label="chair", generator=seeded()).meshes
 
