@@ -58,11 +58,11 @@ def generation(pipeline: DiffSurfPipeline, split: Split, count: int) -> None:
     row("upsampler error", f"{millimetres(pipeline.upsampler(dense[:, ids]), dense):.2f} mm")
 
 
-def crossings(meshes: np.ndarray) -> np.ndarray:
+def crossings(pipeline: DiffSurfPipeline, meshes: np.ndarray) -> np.ndarray:
     """For each dense mesh, how many edges pass through a face that lies over 20 cm from them at rest."""
-    template = people("train").template
-    assert template.rest_shapes is not None
-    rest, faces = template.rest_shapes.vertices[0].numpy(), template.faces.int().numpy()
+    assert pipeline.rig is not None
+    rest = pipeline.upsampler(pipeline.rig(torch.zeros(1, pipeline.rig.config.body_size)).coarse_vertices)[0].numpy()
+    faces = pipeline.upsampler.faces.numpy()
     starts, ends = trimesh.Trimesh(rest, faces, process=False).edges_unique.T
     counts = []
     for vertices in meshes:
@@ -81,7 +81,7 @@ def self_intersection(pipeline: DiffSurfPipeline, count: int) -> None:
         "training meshes": people("train").draw(count, seeded(6)).vertices.numpy(),
     }
     for name, meshes in sets.items():
-        counts = crossings(meshes)
+        counts = crossings(pipeline, meshes)
         row(name, f"{np.mean(counts > 0):.1%}", f"{counts.mean():.1f} ± {counts.std() / count**0.5:.1f}")
 
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from diffusers import DDIMScheduler, DDPMScheduler, EulerDiscreteScheduler, UniPCMultistepScheduler
 
+from benchmarks.human import crossings
 from diffsurf import DiffSurfPipeline, DiffSurfPosePipeline, InputError
 from diffsurf.pipelines.loading import BUNDLED
 from tests.support import asymmetry, distance, limb_lengths, named, seeded
@@ -103,3 +104,9 @@ def test_damaged_newer_and_unknown_models_are_named(tmp_path):
 def test_bad_arguments_are_named(human, arguments, message):
     with pytest.raises(InputError, match=message):
         human(**arguments)
+
+
+def test_samples_are_nudged_out_of_themselves(human, people):
+    plain = DiffSurfPipeline.from_pipe(human, rig=None)(latents=people.latents)  # only a rig tells what lies apart
+    assert crossings(human, people.vertices).sum() < 0.8 * crossings(human, plain.vertices).sum()
+    assert distance(people.vertices, plain.vertices) < 0.02
