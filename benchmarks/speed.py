@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -68,25 +69,31 @@ def generation(pipeline: DiffSurfPipeline, bfloat16: DiffSurfPipeline) -> None:
         )
 
 
+def seconds_for_one(task: Callable[[slice], object], repeats: int) -> float:
+    """The median over different inputs, since a strained pose takes more passes than others."""
+    rows = (slice(start, start + 1) for start in range(repeats + 1))
+    return seconds(lambda: task(next(rows)), repeats)
+
+
 def features(pipeline: DiffSurfPipeline) -> None:
     pose, fit = DiffSurfPosePipeline.from_pipe(pipeline), DiffSurfFitPipeline.from_pipe(pipeline)
     morph = DiffSurfMorphPipeline.from_pipe(pipeline)
     vertices, (joints, _, _), _ = in_random_frames(people("test"), _BATCH)
     header("task", "one", f"each of {_BATCH}")
     tasks = {
-        "pose, 13 joints": lambda count: pose(named(joints[:count], THIRTEEN_JOINTS)),
-        "five control points": lambda count: fit(control_points=named(joints[:count], FIVE_POINTS)),
-        "five control points on a mesh": lambda count: fit(
-            vertices[:count], control_points=named(joints[:count] + 0.02, FIVE_POINTS)
+        "pose, 13 joints": lambda rows: pose(named(joints[rows], THIRTEEN_JOINTS)),
+        "five control points": lambda rows: fit(control_points=named(joints[rows], FIVE_POINTS)),
+        "five control points on a mesh": lambda rows: fit(
+            vertices[rows], control_points=named(joints[rows] + 0.02, FIVE_POINTS)
         ),
-        "refinement": lambda count: fit(vertices[:count]),
-        "17 keypoints": lambda count: fit(
-            keypoints_2d=named(joints[:count, :, :2] * torch.tensor([300, -300]), COCO_JOINTS)
+        "refinement": lambda rows: fit(vertices[rows]),
+        "17 keypoints": lambda rows: fit(
+            keypoints_2d=named(joints[rows, :, :2] * torch.tensor([300, -300]), COCO_JOINTS)
         ),
-        "frames of a morph": lambda count: morph(vertices[0], vertices[1], count),
+        "frames of a morph": lambda rows: morph(vertices[0], vertices[1], rows.stop - rows.start),
     }
     for name, task in tasks.items():
-        times = (seconds(partial(task, count), repeats) / count for count, repeats in ((1, 15), (_BATCH, 1)))
+        times = seconds_for_one(task, 15), seconds(partial(task, slice(0, _BATCH)), 1) / _BATCH
         row(name, *(f"{1000 * each:.2f} ms" for each in times))
 
 
@@ -97,17 +104,17 @@ def against_optimisation(pipeline: DiffSurfPipeline) -> float:
     hinges = ids_of(both_sides("elbow", "knee"))
     header("given", "method", "vertex error", "elbows and knees", "one", f"each of {_BATCH}")
 
-    def ours(names: tuple[str, ...], count: int) -> tuple[Tensor, Tensor]:
-        result = pose(named(joints[:count], names), tolerance=0)
+    def ours(names: tuple[str, ...], rows: slice) -> tuple[Tensor, Tensor]:
+        result = pose(named(joints[rows], names), tolerance=0)
         return torch.from_numpy(result.vertices), torch.from_numpy(result.joints)
 
-    def theirs(names: tuple[str, ...], count: int) -> tuple[Tensor, Tensor]:
-        return optimise(joints[:count, ids_of(names)], ids_of(names))
+    def theirs(names: tuple[str, ...], rows: slice) -> tuple[Tensor, Tensor]:
+        return optimise(joints[rows, ids_of(names)], ids_of(names))
 
     for names in (FIVE_POINTS, THIRTEEN_JOINTS):
         for method, solve, repeats in (("DiffSurf", ours, 31), ("gradient descent", theirs, 3)):
-            one = seconds(partial(solve, names, 1), repeats)
-            started, (found, found_joints) = time.perf_counter(), solve(names, _BATCH)
+            one = seconds_for_one(partial(solve, names), repeats)
+            started, (found, found_joints) = time.perf_counter(), solve(names, slice(0, _BATCH))
             each = (time.perf_counter() - started) / _BATCH
             errors = (
                 f"{error:.1f} mm"
