@@ -85,16 +85,17 @@ class DiffSurfMorphPipeline(SurfacePipeline):
         transformer, noise = self.transformer, slerp(ends, blend)
 
         def frames(rows: slice) -> CoarseSurfaces:
-            start, end = (
-                self._denoiser(rows.stop - rows.start, steps, None, each, self._label_guidance) for each in class_ids
-            )
+            count = rows.stop - rows.start
+            denoisers = [
+                self._denoiser(count, steps, None, each, self._label_guidance) for each in dict.fromkeys(class_ids)
+            ]
             shares = blend[rows].clamp(0, 1)
 
             def mixed(noisy: Tensor, sigma: float) -> Denoised:
-                pairs = zip(start(noisy, sigma), end(noisy, sigma), strict=True)
+                pairs = zip(*(each(noisy, sigma) for each in denoisers), strict=True)
                 return Denoised(*(torch.lerp(a, b, shares.view(-1, *[1] * (a.ndim - 1))) for a, b in pairs))
 
-            denoiser = start if class_ids[0] == class_ids[1] else mixed
+            denoiser = denoisers[0] if len(denoisers) == 1 else mixed
             estimate = sample(transformer, denoiser, self.scheduler, noise[rows], steps)
             return self._upright(CoarseSurfaces.decode(transformer, estimate))
 

@@ -9,7 +9,7 @@ from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.pipelines.unconditional import DiffSurfPipeline
 from diffsurf.training.data import SurfaceSource
 from diffsurf.training.figures import look_at_samples
-from diffsurf.training.objective import WEIGHTS, attribute_error, stretch, surface_error
+from diffsurf.training.objective import WEIGHTS, attribute_error, segments, stretch, surface_error
 from diffsurf.training.replay import Encoded, Replay
 from diffsurf.training.tasks import noise_level
 
@@ -50,9 +50,9 @@ class FreeSampling:
         mean, loadings = mean[::2] - mean[1::2], (loadings[::2] - loadings[1::2]).flatten(0, 1)
         errors["edges"] = stretch(*((each @ loadings.T).unflatten(1, (-1, 3)) + mean for each in (guess, truth)))
         if transformer.bones:
-            starts, stops = torch.tensor(transformer.bones, device=device).T
+            bones = torch.tensor(transformer.bones, device=device)
             joints = (transformer.layout.split(each + gaussian.condition_mean).joints for each in (conditions, values))
-            errors["bones"] = stretch(*(each.index_select(1, stops) - each.index_select(1, starts) for each in joints))
+            errors["bones"] = stretch(*(segments(each, bones) for each in joints))
         terms = [WEIGHTS[name] * error.view(groups).mean(1).log().mean() for name, error in errors.items()]
         return torch.stack(terms).sum()
 

@@ -93,10 +93,10 @@ class Objective:
             errors["attributes"] = attribute_error(gaussian, miss, gains.variance)
         if self.edges is not None:
             guess, true = (transformer.decode_vertices(each.vertices) / unit for each in (estimate, truth))
-            errors["edges"] = stretch(_segments(guess, self.edges), _segments(true, self.edges), steady)
+            errors["edges"] = stretch(segments(guess, self.edges), segments(true, self.edges), steady)
         if len(self.bones):
             guess, true = (transformer.decode_attributes(each.conditions).joints / unit for each in (estimate, truth))
-            errors["bones"] = stretch(_segments(guess, self.bones), _segments(true, self.bones), steady)
+            errors["bones"] = stretch(segments(guess, self.bones), segments(true, self.bones), steady)
             # Plain distance favours the likeliest pose, where its square would split the difference.
             distance = 100 * ((guess - true).square().sum(-1) + 1e-5).sqrt().mean(1)
             errors["joints"] = torch.where(steady, distance.square(), 1.0)
@@ -117,7 +117,7 @@ def attribute_error(gaussian: SurfaceGaussian, miss: Tensor, variance: Tensor) -
     return (miss[..., -gaussian.extra_size :].square() / (expected + 1e-4)).mean(-1) + 0.01
 
 
-def _segments(points: Tensor, pairs: Tensor) -> Tensor:
+def segments(points: Tensor, pairs: Tensor) -> Tensor:
     return points.index_select(1, pairs[:, 1]) - points.index_select(1, pairs[:, 0])
 
 

@@ -20,7 +20,7 @@ _PROBES = 8192
 _THINNEST = 0.016  # sheets and wires are thickened to this, so that a grid can hold them
 _LIFT = 5e-4
 # Opposite sides of a thin part count as this far apart, so that each gets points of its own.
-_NORMAL_WEIGHT = 0.022
+NORMAL_WEIGHT = 0.022
 
 
 class Viewer:
@@ -71,7 +71,7 @@ def scan(mesh: trimesh.Trimesh) -> dict[str, Tensor]:
     points, normals = points[seen], normals[seen]
     growth = _growth(points, normals)
     grown = np.concatenate([points + growth[:, None] * normals, normals], axis=1)
-    features = torch.tensor(grown * np.repeat([1, _NORMAL_WEIGHT], 3)).float()
+    features = torch.tensor(grown * np.repeat([1, NORMAL_WEIGHT], 3)).float()
     coarse = grown[farthest_points(features, COARSE_POINTS).numpy()]
 
     places = coarse[random.integers(len(coarse), size=_PROBES), :3]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from diffsurf.geometry.partition import farthest_points
-from train.objects.scanning import COARSE_POINTS
+from train.objects.scanning import COARSE_POINTS, NORMAL_WEIGHT
 
 # Where the shapes of a class come apart: under a top, at a stem, or right across at half their length.
 _SEAMS = {
@@ -107,7 +107,7 @@ def _spread(shape: Tensor, points: int) -> Tensor:
     """So many of a shape's points, stood on the origin at a longest side of 1."""
     shape[:, :3] -= torch.where(torch.tensor([True, False, True]), _centre(shape[:, :3]), shape[:, 1].min())
     shape[:, :3] /= _sizes(shape[:, :3]).max()
-    return shape[farthest_points(shape * torch.tensor([1, 0.022]).repeat_interleave(3), points)]
+    return shape[farthest_points(shape * torch.tensor([1, NORMAL_WEIGHT]).repeat_interleave(3), points)]
 
 
 def _sizes(points: Tensor) -> Tensor:
