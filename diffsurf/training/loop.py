@@ -104,6 +104,11 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource, summ
         pipeline.cast_networks(torch.bfloat16)
         run.save_pipeline(pipeline, run.final, {**vars(progress), "processes": accelerator.num_processes})
         print(f"Saved {run.final}")
+    # The wrapped network must go before the process group. As its last owner, it would wait for gloo's threads
+    # with the GIL held, which they need to free the last broadcast.
+    student.network = network
+    del loss
+    accelerator.free_memory()
     accelerator.end_training()
 
 
