@@ -55,6 +55,16 @@ def test_pose_answers_in_the_files_frame_and_can_be_rigged(people, tmp_path):
     assert limb_lengths(np.load("bodies.npz")["joints"]).std(0).mean() > 0.005
 
 
+def test_pose_streams_more_samples_than_a_batch_and_tells_each_miss_once(people, tmp_path, capsys):
+    joints = named(people.joints[0], FIVE_POINTS)
+    save_json(tmp_path / "joints.json", joints | {"left_wrist": joints["head"] + [1.8, 0, 0]})
+    run("pose joints.json -n 130 --steps 3 -o many.npz")
+    assert len(np.unique(np.load("many.npz")["joints"], axis=0)) == 130
+    assert capsys.readouterr().err.count("left_wrist was missed") == 1
+    with pytest.raises(SystemExit, match="--bodies must be from 1"):
+        run("pose joints.json --bodies 0 -o none.npz")
+
+
 def test_a_bvh_gives_a_pose_and_an_animation(shared_data, tmp_path, capsys):
     path = shared_data / "bvh" / "141_01.bvh"
     run(f"animate {path} -o clip.npz")

@@ -3,11 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from diffsurf.cli.options import Body, Count, Model, Output, tell
-from diffsurf.errors import InputError
-
-_BATCH_SIZE = 128
-_MOST = 1_000_000
+from diffsurf.cli.options import Body, Count, Model, Output, batch_sizes, tell
 
 
 def generate(
@@ -27,8 +23,7 @@ def generate(
         landmarks: For objects: a JSON file of landmarks by name, and the places to move them to.
         rig: Write one body with its skeleton and skin weights. Needs -n 1.
     """
-    if not 1 <= count <= _MOST:
-        raise InputError(f"-n must be from 1 to {_MOST:,}")
+    sizes = batch_sizes("-n", count)
     rigged = output.wants_rig(rig, count)
     output.spare(who.body, landmarks)
     body = who.keywords()
@@ -40,8 +35,7 @@ def generate(
     edit = None if landmarks is None else DiffSurfLandmarkPipeline.from_pipe(pipeline)
     places = {} if landmarks is None else read_named_points(landmarks, pipeline.joint_names)
 
-    def batch(start: int) -> Any:
-        size = min(_BATCH_SIZE, count - start)
+    def batch(size: int) -> Any:
         result = pipeline(size, generator=generator, num_inference_steps=model.steps, class_label=label, **body)
         if edit is not None:
             result = edit(result, places)
@@ -51,6 +45,6 @@ def generate(
         return result
 
     if rigged:
-        output.write_character(pipeline.to_character(batch(0)))
+        output.write_character(pipeline.to_character(batch(1)))
     else:
-        output.write((each for start in range(0, count, _BATCH_SIZE) for each in batch(start).batches()), count)
+        output.write((each for size in sizes for each in batch(size).batches()), count)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Pipeline = TypeVar("Pipeline", bound="SurfacePipeline")
 Count = Annotated[int, tyro.conf.arg(aliases=["-n"])]
+_BATCH_SIZE = 128
+_MOST = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,13 @@ class Reading:
         for note in motion.notes:
             tell(note)
         return motion
+
+
+def batch_sizes(option: str, count: int) -> list[int]:
+    """Commands make and write a batch at a time, so that memory does not grow with the count."""
+    if not 1 <= count <= _MOST:
+        raise InputError(f"{option} must be from 1 to {_MOST:,}")
+    return [min(_BATCH_SIZE, count - start) for start in range(0, count, _BATCH_SIZE)]
 
 
 def _with_progress(batches: Iterable["Surfaces"], count: int) -> Iterator["Surfaces"]:

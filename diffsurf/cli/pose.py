@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from diffsurf.cli.options import Body, Model, Output, Reading, tell_misses
+from diffsurf.cli.options import Body, Model, Output, Reading, batch_sizes, tell_misses
 from diffsurf.errors import InputError
 
 
@@ -37,6 +37,7 @@ def pose(
     if bodies is not None and (samples is not None or who.body is not None or guidance):
         raise InputError("--bodies does not go with --samples, --body or --guidance")
     count = next((each for each in (samples, bodies) if each is not None), 1)
+    sizes = batch_sizes("-n" if bodies is None else "--bodies", count)
     rigged = output.wants_rig(rig, count)
     output.spare(joints, who.body)
 
@@ -54,12 +55,18 @@ def pose(
         "generator": model.generator(),
         "num_inference_steps": model.steps,
     }
-    if bodies is None:
-        result = pipeline(motion, num_samples=samples, guidance_scale=guidance, **who.keywords(), **shared)
-    else:
-        result = pipeline.vary_body(motion, bodies, height=who.height, **shared)
-    tell_misses(result.misses, beyond=0.05 * pipeline.transformer.config.unit + 3 * (tolerance or 0))
+    body, misses = who.keywords(), dict[Any, Any]()
+
+    def batch(size: int) -> Any:
+        if bodies is None:
+            result = pipeline(motion, num_samples=samples and size, guidance_scale=guidance, **body, **shared)
+        else:
+            result = pipeline.vary_body(motion, size, height=who.height, **shared)
+        misses.update({name: each.max(initial=misses.get(name, 0)) for name, each in result.misses.items()})
+        return result
+
     if rigged:
-        output.write_character(pipeline.to_character(result, fingers=motion.fingers))
+        output.write_character(pipeline.to_character(batch(1), fingers=motion.fingers))
     else:
-        output.write([result], count)
+        output.write(map(batch, sizes), count)
+    tell_misses(misses, beyond=0.05 * pipeline.transformer.config.unit + 3 * (tolerance or 0))
