@@ -81,6 +81,11 @@ def test_the_papers_network_trains(tmp_path):
     assert validation_loss(150) < 0.6 * validation_loss(1)
 
 
+def test_a_finished_run_gives_the_same_pipeline_when_run_again(tmp_path):
+    first, again = (run(replace(TOY, output=tmp_path, steps=2))(generator=seeded()) for _ in range(2))
+    np.testing.assert_array_equal(first.vertices, again.vertices)
+
+
 def test_two_processes_share_a_run(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -107,7 +107,6 @@ def train(recipe: Recipe, source: SurfaceSource, validation: SurfaceSource, summ
     # The wrapped network must go before the process group. As its last owner, it would wait for gloo's threads
     # with the GIL held, which they need to free the last broadcast.
     student.network = network
-    del loss
     accelerator.free_memory()
     accelerator.end_training()
 
