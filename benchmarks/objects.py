@@ -18,13 +18,15 @@ from benchmarks.common import header, row, seconds, seeded
 from benchmarks.surfaces import percentages
 from diffsurf import DiffSurfPipeline, DiffSurfPointUpsampler, DiffSurfTransformer, metrics
 from diffsurf.formats.previews import sheet_of
+from diffsurf.geometry.cage import box_cage
 from diffsurf.geometry.poisson import pieces
+from diffsurf.models.point_upsampler import pack_rows
 from diffsurf.models.schedule import scheduler_config
 from diffsurf.pipelines.objects import mesh_object
 from train.objects.catalogue import DEFAULT_OBJECTS, Entry, Split, catalogue, splits
 from train.objects.recipe import PAPER_POINTS
 from train.objects.scanning import Viewer, scanned
-from train.objects.source import POINTS
+from train.objects.source import POINTS, ObjectSource
 
 CLASSES = ("chair", "table", "lamp", "sofa", "cabinet", "car", "boat")
 _COMPARED = 2048
@@ -79,20 +81,25 @@ def largest_share(mesh: trimesh.Trimesh) -> float:
 def samples(pipeline: DiffSurfPipeline, entries: list[Entry], split: Split, count: int, sheet: Path | None) -> None:
     kits, labels = splits(entries), np.array([entry.label for entry in entries])
     real = [normalised(scanned(entry)["surface"][:_COMPARED].float().numpy()) for entry in entries]
-    results = [pipeline(count, class_label=label, generator=seeded(index)) for index, label in enumerate(CLASSES)]
-    meshes, asked = [mesh for result in results for mesh in result.meshes], np.repeat(CLASSES, count)
+    asked, made, solid, whole, shown = np.repeat(CLASSES, count), [], [], [], []
+    for index, label in enumerate(CLASSES):
+        # One at a time: a checked mesh takes some 30 MB.
+        for number, surface in enumerate(pipeline(count, class_label=label, generator=seeded(index)).batches()):
+            (mesh,) = surface.meshes
+            made.append(normalised(surface_points(mesh.vertices, mesh.faces, _COMPARED)))
+            solid.append(mesh.is_volume)
+            whole.append(largest_share(mesh) >= 0.98)
+            shown += [surface] * (number < 8)
     if sheet is not None:
-        sheet_of([surface for result in results for surface in result.surfaces[:8]], columns=8).save(sheet)
-    made = [normalised(surface_points(mesh.vertices, mesh.faces, _COMPARED)) for mesh in meshes]
+        sheet_of(shown, columns=8).save(sheet)
     training = [real[index] for index, entry in enumerate(entries) if kits[entry.kit] == "train"]
     held_out = [index for index, entry in enumerate(entries) if kits[entry.kit] == split and entry.label in CLASSES]
     unseen = [real[index] for index in held_out]
 
-    whole = np.array([largest_share(mesh) >= 0.98 for mesh in meshes])
     right = labels[chamfer(made, real).argmin(1)] == asked
     columns = {
-        "watertight, outward": np.array([mesh.is_volume for mesh in meshes]),
-        "98% in one piece": whole,
+        "watertight, outward": np.array(solid),
+        "98% in one piece": np.array(whole),
         "nearest real shape's class": right,
     }
     nearness = [chamfer(each, training).min(1) for each in (made, unseen)]
@@ -111,6 +118,21 @@ def samples(pipeline: DiffSurfPipeline, entries: list[Entry], split: Split, coun
     accuracy = metrics.accuracy_from(torch.from_numpy(chamfer(matched + unseen, matched + unseen)), len(matched))
     row(f"Chamfer 1-NNA against the {len(unseen)} unseen shapes", percentages(accuracy))
     row("coverage of them", f"{len(set(chamfer(matched, unseen).argmin(1))) / len(unseen):.0%}")
+
+
+def copies(pipeline: DiffSurfPipeline, count: int = 500) -> None:
+    """Proportions aside, how many samples are plainly one training example: a fifth nearer to it than to any other."""
+    shapes = ObjectSource(DEFAULT_OBJECTS, "train").shapes
+    known = pack_rows(shapes["points"], box_cage(shapes["sizes"]))[:, :POINTS].flatten(1)
+    header("class", "training meshes", "hybrids", "samples that are a training mesh", "a hybrid", "unclear")
+    is_real = torch.arange(len(known)) < len(shapes["origins"])
+    for index, label in enumerate(pipeline.transformer.config.class_names):
+        made = torch.from_numpy(pipeline(count, class_label=label, generator=seeded(index)).rows)
+        distances, nearest = torch.cdist(made[:, :POINTS].flatten(1), known).topk(2, largest=False)
+        is_copy, of_real = distances[:, 0] < 0.8 * distances[:, 1], is_real[nearest[:, 0]]
+        counts = (int(each[shapes["labels"] == index].sum()) for each in (is_real, ~is_real))
+        kinds = (is_copy & of_real, is_copy & ~of_real, ~is_copy)
+        row(label, *counts, *(f"{each.float().mean():.0%}" for each in kinds))
 
 
 def meshing(pipeline: DiffSurfPipeline, entries: list[Entry], split: Split) -> None:
@@ -147,10 +169,10 @@ def speed(pipeline: DiffSurfPipeline) -> None:
 
 
 def main(
-    parts: tuple[str, ...] = ("meshing", "samples", "speed"),
+    parts: tuple[str, ...] = ("meshing", "samples", "copies", "speed"),
     model: str = "objects",
     split: Split = "test",
-    count: int = 30,
+    count: int = 100,
     sheet: Path | None = None,
 ) -> None:
     """
@@ -163,6 +185,8 @@ def main(
         meshing(pipeline, entries, split)
     if "samples" in parts:
         samples(pipeline, entries, split, count, sheet)
+    if "copies" in parts:
+        copies(pipeline)
     if "speed" in parts:
         speed(pipeline)
 

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "DiffSurfAnimatePipeline": "pipelines.animate",
     "DiffSurfFitPipeline": "pipelines.fit",
+    "DiffSurfDetailer": "models.detailer",
     "DiffSurfFreeDenoiser": "models.free",
     "DiffSurfImagePipeline": "pipelines.image",
     "DiffSurfLandmarkPipeline": "pipelines.landmarks",
@@ -29,6 +30,7 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from diffsurf.errors import InputError as InputError
+    from diffsurf.models.detailer import DiffSurfDetailer as DiffSurfDetailer
     from diffsurf.models.free import DiffSurfFreeDenoiser as DiffSurfFreeDenoiser
     from diffsurf.models.lifter import DiffSurfLifter as DiffSurfLifter
     from diffsurf.models.point_upsampler import DiffSurfPointUpsampler as DiffSurfPointUpsampler

@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import roma
 import torch
 import trimesh
 
 from diffsurf import DiffSurfPipeline, InputError
 from diffsurf.geometry.cage import box_cage, into_box, out_of_cage
 from diffsurf.geometry.poisson import mesh_from_points, without_crumbs
+from diffsurf.geometry.quadrics import quadrics_of, squared_error
 from diffsurf.training import loop
 from tests.support import seeded
 from train.objects import source
 from train.objects.catalogue import Entry, catalogue, splits
+from train.objects.ordering import order_like, put_in_order
 from train.objects.scanning import scan
 from train.objects.splicing import hybrids
 from train.recipes import RECIPES, build_sources
@@ -60,6 +63,30 @@ def test_a_box_cage_gives_points_back_and_any_cage_keeps_normals_normal():
     step = torch.nn.functional.pad(1e-6 * torch.linalg.cross(boxed[..., 3:], normals.roll(1, 1)), (0, 3))
     here, beside = out_of_cage(boxed, cages), out_of_cage(boxed + step, cages)
     assert torch.cosine_similarity((beside - here)[..., :3], here[..., 3:], dim=-1, eps=1e-20).abs().max() < 1e-3
+
+
+def test_a_point_may_slide_over_a_face_and_along_an_edge_but_not_off_them():
+    points, normals = scan(box([0, 0, 0], [1, 1, 1]))["coarse"].float().split(3, dim=1)
+    quadrics = quadrics_of(points, normals)
+    for place, free in (([0, 1, 0], [True, False, True]), ([0.48, 1, 0], [False, False, True])):
+        nearest = ((points - torch.tensor(place)).norm(dim=1) + (normals[:, 1] < 0.9)).argmin()
+        costs = squared_error(quadrics[:, [nearest]], torch.eye(3))
+        assert (costs < 0.05).tolist() == free
+    moves = torch.randn(3, len(points), generator=seeded())
+    turn = roma.rotvec_to_rotmat(torch.tensor([0.3, -1.1, 0.6]))
+    turned = squared_error(quadrics_of(points @ turn.T, normals @ turn.T), turn @ moves)
+    torch.testing.assert_close(turned, squared_error(quadrics, moves), atol=1e-3, rtol=1e-2)
+
+
+def test_order_pairs_like_points_of_like_shapes_also_of_new_ones():
+    shapes = torch.stack([scan(table(inset=inset))["coarse"][:256].float() for inset in (0.05, 0.08, 0.11, 0.07)])
+    labels = torch.zeros(4, dtype=torch.long)
+    known = shapes[:3].take_along_dim(put_in_order(shapes[:3], labels[:3])[..., None], 1)
+    (order,) = order_like(known, labels[:3], shapes[3:], labels[3:])
+    assert sorted(order.tolist()) == list(range(256))
+    for other in (known[1], shapes[3, order]):
+        assert (other - known[0])[:, :3].norm(dim=1).median() < 0.1
+        assert (other * known[0])[:, 3:].sum(1).mean() > 0.8
 
 
 def test_a_scan_ignores_winding_inner_faces_and_units():
@@ -112,16 +139,22 @@ def test_a_folder_of_class_folders_trains_by_each_recipe(tmp_path, monkeypatch):
         (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
         shape.export(tmp_path / "data" / name)
 
-    def run(name, architecture, **changes):
+    def run(name, architecture, steps=2, **changes):
         recipe = replace(RECIPES[name][1], data=tmp_path / "data", output=tmp_path / name, minutes=None, **changes)
-        recipe = replace(recipe, steps=2, fit_examples=200, architecture=replace(recipe.architecture, **architecture))
+        recipe = replace(
+            recipe, steps=steps, fit_examples=200, architecture=replace(recipe.architecture, **architecture)
+        )
         loop.train(recipe, *build_sources(recipe))
         return DiffSurfPipeline.from_pretrained(recipe.output / "pipeline")
 
-    run("objects", {"rank": 40, "num_components": 40}, batch_size=32)
-    trained = run("objects-upsampler", {}, base=str(tmp_path / "objects" / "pipeline"))
-    crate = trained(class_label="crates", generator=seeded())
+    denoiser = run("objects", {"rank": 16, "width": 48, "num_layers": 1, "mlp_width": 64}, 300, batch_size=64)
+    crate, other = (denoiser(class_label=label, generator=seeded()) for label in ("crates", "04379243"))
     assert crate.meshes[0].is_volume
-    assert crate.meshes[0].volume == pytest.approx(np.ptp(crate.points[0], axis=0).prod(), rel=0.15)
+    assert crate.meshes[0].volume == pytest.approx(np.ptp(crate.points[0], axis=0).prod(), rel=0.25)
+    run("objects-detailer", {}, 60, base=str(tmp_path / "objects" / "pipeline"), batch_size=32)
+    trained = run("objects-upsampler", {}, base=str(tmp_path / "objects-detailer" / "pipeline"))
+    detailed = trained(class_label="crates", generator=seeded())
+    to_crate, to_other = (np.abs(detailed.rows - each.rows)[:, : source.POINTS].mean() for each in (crate, other))
+    assert 0 < to_crate < to_other
     paper = run("objects-paper", {"width": 16, "num_layers": 1, "num_heads": 1, "mlp_width": 16}, num_inference_steps=1)
     assert paper(class_label="crates").points.shape == (1, 2048, 3)

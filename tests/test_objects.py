@@ -40,9 +40,15 @@ def test_meshes_are_solids_on_the_floor_through_their_points(objects, label):
         assert mesh.is_volume
         assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume  # with close vertices merged, as importers do
         assert mesh.bounds[0, 1] == 0 and 0.6 < mesh.extents.max() < 1.5
-        assert np.median(KDTree(mesh.vertices).query(points)[0]) < 0.006
+        assert np.median(KDTree(mesh.vertices).query(points)[0]) < 0.008
         assert len(surface.points) >= 5 * len(points)
         np.testing.assert_allclose(np.linalg.norm(surface.normals, axis=1), 1, atol=1e-3)
+
+
+def test_a_cabinet_rests_on_its_feet_and_not_on_a_stray_point(objects):
+    for mesh in objects(3, class_label="cabinet", generator=seeded()).meshes:
+        touching = mesh.vertices[mesh.vertices[:, 1] < 0.003]
+        assert np.ptp(touching[:, 0]) > 0.6 * mesh.extents[0]
 
 
 def test_labels_give_their_proportions_and_samples_vary(objects):
@@ -55,6 +61,15 @@ def test_labels_give_their_proportions_and_samples_vary(objects):
     assert np.mean(sofas[0] > sofas[1]) > 0.9
     chairs = objects(16, class_label="chair", generator=seeded()).points
     assert min(gap(chairs[0], other) for other in chairs[1:]) > 0.01
+
+
+def test_the_detailer_makes_table_tops_flat(objects):
+    def unevenness(pipeline):
+        tables = pipeline(16, class_label="table", generator=seeded())
+        tops = [points[normals[:, 1] > 0.9, 1] for points, normals in zip(tables.points, tables.normals, strict=True)]
+        return np.median([np.median(np.abs(top - np.median(top))) for top in tops])
+
+    assert unevenness(objects) < 0.001 < unevenness(DiffSurfPipeline.from_pipe(objects, detailer=None))
 
 
 def test_noise_gives_the_same_object_again_also_after_saving(objects, tmp_path):

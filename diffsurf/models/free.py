@@ -19,7 +19,7 @@ class GatedBlock(nn.Module):
         self.mlp_in = nn.Linear(width, 2 * mlp_width)
         self.mlp_out = nn.Linear(mlp_width, width, bias=False)
 
-    def forward(self, hidden: Tensor, scale: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, scale: Tensor | float) -> Tensor:
         gate, value = self.mlp_in(normalise(hidden) * scale).chunk(2, dim=-1)
         return hidden + self.mlp_out(functional.silu(gate) * value)
 

@@ -14,7 +14,6 @@ from diffsurf.geometry.frames import Frame, most_likely_frame
 from diffsurf.models import schedule
 from diffsurf.models.conditions import ABSENT, Attributes, ConditionLayout, Conditions
 from diffsurf.models.gaussian import Gains, SurfaceGaussian, whitener_of
-from diffsurf.models.mixture import ShapeMixture
 from diffsurf.models.network import DenoisingNetwork, Modality
 
 
@@ -58,14 +57,13 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         num_patches, num_joint_tokens: how many tokens hold the vertices and the joints. None gives each its own.
         gaussian_first: let the Gaussian denoise, and the network correct it.
         rank: dimensions of the Gaussian. It places given joints even without `gaussian_first`.
-        num_components: if not zero, a mixture of so many Gaussians denoises first. The network then takes its answer
-            as one token, in place of patches, and corrects its weights and its `num_directions` of spread.
+        latent_token: show the network the Gaussian's coefficients as one token, in place of patches.
         timestep_tokens: pass noise levels as two tokens instead of adding them to every token.
         noise_knots: sigma at evenly spaced timesteps. None is the sigmoid schedule.
         unit: the model's unit of length in metres, so that one set of levels suits a hand and a horse.
     """
 
-    _keep_in_fp32_modules = ["gaussian", "mixture"]  # noqa: RUF012
+    _keep_in_fp32_modules = ["gaussian"]  # noqa: RUF012
 
     @register_to_config
     def __init__(
@@ -85,18 +83,15 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         num_joint_tokens: int | None = None,
         gaussian_first: bool = False,
         rank: int = 64,
-        num_components: int = 0,
-        num_directions: int = 16,
+        latent_token: bool = False,
         timestep_tokens: bool = True,
         noise_knots: Sequence[float] | None = None,
         unit: float = 1.0,
     ) -> None:
         super().__init__()
         self.layout = layout = ConditionLayout(len(joint_names), has_up, body_size)
-        if (layout.extra_size or num_components) and not gaussian_first:
-            raise ValueError("has_up, body_size and num_components need gaussian_first")
-        if layout.extra_size and num_components:
-            raise ValueError("num_components does not go with has_up or body_size")
+        if (layout.extra_size or latent_token) and not gaussian_first:
+            raise ValueError("has_up, body_size and latent_token need gaussian_first")
         self.gaussian = SurfaceGaussian(num_vertices * channels, rank, layout.size, layout.extra_size)
         self.vertex_shape = (num_vertices, channels)
         self.bone_starts = [joint if parent < 0 else parent for joint, parent in enumerate(joint_parents)]
@@ -108,12 +103,8 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
             Modality(layout.num_joints, joint_tokens, *((11, 0) if gaussian_first else (3, 3))),
             Modality(layout.extra_size, 1, 3, 1),
         ]
-        self.mixture = None
-        if num_components:
-            self.mixture = ShapeMixture(rank, num_components, min(num_directions, rank), len(class_names))
-            modalities[0] = Modality(
-                1, 1, 2 * len(self.mixture.spreads) + rank, num_components + len(self.mixture.spreads)
-            )
+        if latent_token:
+            modalities[0] = Modality(1, 1, 2 * rank, rank)
         self.network = DenoisingNetwork(
             [modality for modality in modalities if modality.items],
             width=width,
@@ -178,10 +169,7 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
             seen = rows if noisy.ndim == 2 else rows @ gaussian.basis
             mean = gaussian.posterior_mean(seen, values, levels.gains)
             described = self._describe_conditions(mean, values, levels)
-            if self.mixture is None:
-                change = self._correct_gaussian(mean, described, levels, class_labels) * levels.gains.variance.sqrt()
-            else:
-                change = self._correct_mixture(self.mixture, seen, described, levels, class_labels) - mean
+            change = self._correct_gaussian(mean, described, levels, class_labels) * levels.gains.variance.sqrt()
             latents = gaussian.correct(mean, change, levels.gains)
             vertices = latents[..., : gaussian.rank] * gaussian.stds if noisy.ndim == 2 else gaussian.decode(latents)
             conditions = latents @ gaussian.loadings.T
@@ -192,22 +180,10 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
     ) -> Tensor:
         """What the network would add to z, at unit scale."""
         outputs = self.network([self._describe_vertices(mean), *conditions], levels.summary, labels)
-        changes = torch.cat([output.flatten(1) for output in outputs], dim=1).unflatten(0, mean.shape[:2])
-        vertex_change, extra_change = changes.split([len(self.gaussian.basis), self.layout.extra_size], dim=-1)
-        return torch.cat([vertex_change @ self.gaussian.basis, extra_change], dim=-1)
-
-    def _correct_mixture(
-        self, mixture: ShapeMixture, noisy: Tensor, conditions: list[Tensor], levels: Levels, labels: Tensor | None
-    ) -> Tensor:
-        """The mixture's z, once the network has corrected it."""
-        sigma, stds = levels.sigma, self.gaussian.stds
-        log_weights = mixture.log_weights(noisy, sigma, labels)
-        first = mixture.mean(noisy, sigma, log_weights)
-        along = [first @ mixture.directions / (mixture.spreads + 0.1), (noisy - first) @ mixture.directions / sigma]
-        token = torch.cat([first / (stds + 0.01), *(3 * each for each in along)], dim=-1).flatten(0, 1)[:, None]
-        output = self.network([token, *conditions], levels.summary, labels)[0].view(*noisy.shape[:2], -1)
-        votes, change = output.split([len(mixture.centres), len(mixture.spreads)], dim=-1)
-        return mixture.mean(noisy, sigma, log_weights + votes, change) / stds
+        changes = [output.flatten(1) for output in outputs]
+        if not self.config.latent_token:
+            changes[0] = changes[0] @ self.gaussian.basis
+        return torch.cat(changes, dim=1).view_as(mean)
 
     def _predict_velocities(
         self, noisy: Tensor, values: Tensor, levels: Levels, class_labels: Tensor | None
@@ -225,6 +201,8 @@ class DiffSurfTransformer(ModelMixin, ConfigMixin):
         """The Gaussian's answer as features of about unit scale."""
         gaussian = self.gaussian
         latents = mean.flatten(0, 1)[:, None, : gaussian.rank]
+        if self.config.latent_token:
+            return torch.cat([latents, latents * gaussian.stds], dim=-1)
         # Positions show the pose. The whitened copy shows small details as plainly as large ones.
         both = latents * torch.stack([8 * gaussian.stds, torch.full_like(gaussian.stds, 2)])
         return (both @ gaussian.basis.T).unflatten(2, self.vertex_shape).transpose(1, 2).flatten(2)

@@ -17,13 +17,14 @@ from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.rotations import shortest_arc
 from diffsurf.models.conditions import Attributes
+from diffsurf.models.detailer import DiffSurfDetailer
 from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.mirroring import mirror_rig, mirror_transformer, mirror_upsampler
 from diffsurf.models.point_upsampler import DiffSurfPointUpsampler
 from diffsurf.models.rig import DiffSurfRig
 from diffsurf.models.schedule import NUM_TRAIN_TIMESTEPS
-from diffsurf.models.transformer import DiffSurfTransformer
+from diffsurf.models.transformer import Denoised, DiffSurfTransformer
 from diffsurf.models.upsampler import DiffSurfUpsampler
 from diffsurf.pipelines import inputs, loading
 from diffsurf.pipelines.coarse import CoarseSurfaces, chunks_of
@@ -33,7 +34,7 @@ from diffsurf.pipelines.locating import Located, locate
 from diffsurf.pipelines.objects import DiffSurfObjects
 from diffsurf.pipelines.output import DiffSurfOutput
 from diffsurf.pipelines.rigging import Rigger
-from diffsurf.pipelines.sampling import body_conditions, free_denoiser_of, make_denoiser, sample
+from diffsurf.pipelines.sampling import body_conditions, free_denoiser_of, make_denoiser, sample, settle
 from diffsurf.pipelines.stepping import Denoiser, plan_of
 from diffsurf.pipelines.stored import StoredPipeline
 
@@ -50,7 +51,8 @@ class SurfacePipeline(StoredPipeline):
     rig: DiffSurfRig | None
     lifter: DiffSurfLifter | None
     free_denoiser: DiffSurfFreeDenoiser | None
-    _optional_components = ["rig", "lifter", "free_denoiser"]  # noqa: RUF012
+    detailer: DiffSurfDetailer | None
+    _optional_components = ["rig", "lifter", "free_denoiser", "detailer"]  # noqa: RUF012
     # The kinds of model that the task works with.
     takes: tuple[str, ...] = ("bodies",)
 
@@ -62,6 +64,7 @@ class SurfacePipeline(StoredPipeline):
         rig: DiffSurfRig | None = None,
         lifter: DiffSurfLifter | None = None,
         free_denoiser: DiffSurfFreeDenoiser | None = None,
+        detailer: DiffSurfDetailer | None = None,
         num_inference_steps: int = 10,
         format_version: int = loading.FORMAT_VERSION,
     ) -> None:
@@ -73,6 +76,7 @@ class SurfacePipeline(StoredPipeline):
             rig=rig,
             lifter=lifter,
             free_denoiser=free_denoiser,
+            detailer=detailer,
         )
         self.register_to_config(num_inference_steps=num_inference_steps, format_version=format_version)
         if self.makes_objects and "objects" not in self.takes:
@@ -170,8 +174,8 @@ class SurfacePipeline(StoredPipeline):
 
     @property
     def _label_guidance(self) -> float:
-        """The default. A mixture keeps to a label by itself, and guidance would only cost it variety and time."""
-        return 1.0 if self.transformer.mixture is None else 0.0
+        """The default. Objects keep to a label by themselves, and guidance would only cost variety and time."""
+        return 0.0 if self.transformer.config.latent_token else 1.0
 
     def _class_id(self, label: str | None) -> int | None:
         known = list(self.transformer.config.class_names)
@@ -198,7 +202,13 @@ class SurfacePipeline(StoredPipeline):
         """Surfaces in any pose, in the model's frame."""
         denoiser = self._denoiser(len(noise), steps, body, class_id, guidance_scale)
         estimate = sample(self.transformer, denoiser, self.scheduler, noise, steps, generator)
-        return CoarseSurfaces.decode(self.transformer, estimate)
+        return self._decode(estimate, denoiser)
+
+    def _decode(self, estimate: Denoised, denoiser: Denoiser) -> CoarseSurfaces:
+        if self.detailer is None:
+            return CoarseSurfaces.decode(self.transformer, estimate)
+        surfaces = CoarseSurfaces.decode(self.transformer, settle(self.transformer, denoiser, estimate))
+        return surfaces._replace(vertices=self.detailer.sharpen(self.transformer, surfaces.vertices))
 
     def _denoiser(self, count: int, steps: int, body: Tensor | None, class_id: int | None, guidance: float) -> Denoiser:
         if self.free_denoiser is not None and body is None and class_id is None:

@@ -15,7 +15,7 @@ from diffsurf.pipelines.objects import DiffSurfObjects
 from diffsurf.pipelines.sampling import make_denoiser
 
 # Low enough that an object stays itself, and high enough that its other landmarks follow.
-_SIGMA = 0.3
+_SIGMA = 0.15
 _FARTHEST = 3.0
 
 
@@ -52,10 +52,10 @@ class DiffSurfLandmarkPipeline(SurfacePipeline):
             vertices = transformer.encode_vertices(rows_of(start, rows)).expand(rows.stop - rows.start, -1, -1)
             for share in np.linspace(0, 1, steps + 1)[1:].tolist():
                 joints = torch.lerp(before[rows], after[rows], share).flatten(1) / transformer.config.unit
-                conditions = Conditions(joints - transformer.gaussian.condition_mean, sigmas)
-                estimate = make_denoiser(transformer, conditions)(vertices, _SIGMA)
+                denoiser = make_denoiser(transformer, Conditions(joints - transformer.gaussian.condition_mean, sigmas))
+                estimate = denoiser(vertices, _SIGMA)
                 vertices = estimate.vertices
-            return CoarseSurfaces.decode(transformer, estimate)
+            return self._decode(estimate, denoiser)
 
         result = self._finish_objects(map(edit, chunks_of(count)))
         distances = np.linalg.norm(result.joints - after.cpu().numpy(), axis=-1)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import trimesh
 
 _FINEST_CELL = 1 / 200  # of the longest side
+_DEEPEST_CUT = 0.025
 _LEVEL = 0.4  # a fifth of a cell outside, which keeps a thin board from getting holes
 _CELLS_A_POINT = 2.1  # along an axis. With more, the points would show as dimples.
 
@@ -79,7 +80,9 @@ def mesh_object(upsampler: DiffSurfPointUpsampler, coarse: np.ndarray) -> tuple[
     # The upsampler knows objects of about unit size, and landmarks may have asked for another.
     size = float(np.ptp(coarse[:, :3], axis=0).max())
     dense = upsampler(torch.tensor(coarse / np.repeat([size, 1], 3)).float().to(upsampler.device))
-    floor = float(coarse[:, 1].min()) / size
+    # Cut at Y = 0, so that no object stands on one stray point.
+    lowest = float(coarse[:, 1].min()) / size
+    floor = float(np.clip(0, lowest, lowest + _DEEPEST_CUT))
     cell = max(_FINEST_CELL, float(dense.areas.min()) ** 0.5 / _CELLS_A_POINT)
     vertices, faces = without_crumbs(*mesh_from_points(dense.points, dense.normals, dense.areas, cell, floor, _LEVEL))
     return size * vertices, faces, size * dense.points.cpu().numpy(), dense.normals.cpu().numpy()

@@ -15,6 +15,7 @@ from diffsurf.pipelines.stepping import Denoiser, run_scheduler
 MAX_GUIDANCE = 5
 # Below this noise level the pose is settled, and guidance would only push joints past their places.
 _UNGUIDED = 0.05
+_SETTLING = (0.15,) * 4
 
 
 def body_conditions(transformer: DiffSurfTransformer, body: Tensor | None, count: int) -> Conditions:
@@ -79,6 +80,15 @@ def sample(
     basis = transformer.gaussian.basis
     coefficients, conditions = run_scheduler(denoiser, scheduler, latents.flatten(1) @ basis, steps, generator)
     return Denoised((coefficients @ basis.T).view_as(latents), conditions)
+
+
+def settle(transformer: DiffSurfTransformer, denoiser: Denoiser, estimate: Denoised) -> Denoised:
+    """Climb to the nearest likely shape. A sample that ended between two objects would be a rough mix of them."""
+    basis = transformer.gaussian.basis
+    coefficients, conditions = estimate.vertices.flatten(1) @ basis, estimate.conditions
+    for sigma in _SETTLING:
+        coefficients, conditions = denoiser(coefficients, sigma)
+    return Denoised((coefficients @ basis.T).view_as(estimate.vertices), conditions)
 
 
 def follow_flow(denoiser: Denoiser, noisy: Tensor, sigmas: Sequence[float]) -> tuple[Tensor, Denoised]:

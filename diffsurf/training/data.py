@@ -67,4 +67,8 @@ class ProbedExamples(NamedTuple):
 
 
 class ProbedSource(SurfaceSource, Protocol):
+    def draw_with_quadrics(self, count: int, generator: torch.Generator) -> tuple[Examples, Tensor]:
+        """Also each point's (B, 6, N) quadric: how far a move takes it off the surface around it."""
+        ...
+
     def draw_probed(self, count: int, probes: int, generator: torch.Generator) -> ProbedExamples: ...

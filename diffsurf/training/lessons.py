@@ -16,7 +16,7 @@ from diffsurf.training.figures import look_at_samples
 from diffsurf.training.free import FreeSampling
 from diffsurf.training.keypoints import Photographer, Views
 from diffsurf.training.objective import Objective
-from diffsurf.training.points import LatentDenoising, Upsampling
+from diffsurf.training.points import Detailing, LatentDenoising, Upsampling
 from diffsurf.training.prepare import draw_for
 from diffsurf.training.tasks import GROUP_SIZE, TaskSampler
 
@@ -86,11 +86,12 @@ class Lifting:
 
 
 def lesson_for(component: str, pipeline: DiffSurfPipeline, source: Any) -> Lesson:
-    denoising = LatentDenoising if pipeline.transformer.config.num_components else Denoising
+    denoising = LatentDenoising if pipeline.transformer.config.latent_token else Denoising
     lessons: dict[str, Callable[[DiffSurfPipeline, Any], Lesson]] = {
         "transformer": denoising,
         "free_denoiser": FreeSampling,
         "lifter": Lifting,
+        "detailer": Detailing,
         "upsampler": Upsampling,
     }
     return lessons[component](pipeline, source)

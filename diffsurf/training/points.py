@@ -1,4 +1,4 @@
-"""Training the two networks of a model of objects."""
+"""Training the three networks of a model of objects."""
 
 from pathlib import Path
 
@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from diffsurf.geometry.quadrics import squared_error
 from diffsurf.models.conditions import ABSENT, EXACT
+from diffsurf.models.detailer import DiffSurfDetailer
 from diffsurf.models.point_upsampler import DiffSurfPointUpsampler
 from diffsurf.models.transformer import DiffSurfTransformer
 from diffsurf.pipelines.sampling import body_conditions, make_denoiser
@@ -19,12 +21,14 @@ from diffsurf.training.replay import Encoded, Replay
 _GROUPS = 16
 _UNLABELLED = 0.2
 _WITH_LANDMARKS = 0.3
+_SAMPLERS_ERROR = 0.05  # at most, in a coefficient
 _PROBES = 1280
+_ROUGHEST = 0.01  # the mean distance of spoilt points from their surface
 _EXAMPLES_A_SHAPE = 4  # a batch size counts denoiser examples, and a shape's probes are worth several
 
 
 class LatentDenoising:
-    """For a transformer with a mixture. All of it happens in the Gaussian's latent."""
+    """For a transformer with a latent token. All of it happens in the Gaussian's latent."""
 
     def __init__(self, pipeline: DiffSurfPipeline, source: SurfaceSource) -> None:
         self.pipeline, self.source, self.replay = pipeline, source, Replay(pipeline.transformer, source, None)
@@ -59,6 +63,28 @@ class LatentDenoising:
         return {"validation_loss": float(loss), **look_at_samples(self.pipeline, self.source, 4, generator, picture)}
 
 
+class Detailing:
+    def __init__(self, pipeline: DiffSurfPipeline, source: ProbedSource) -> None:
+        self.pipeline, self.source = pipeline, source
+
+    def loss(self, model: DiffSurfDetailer, count: int, generator: torch.Generator) -> Tensor:
+        transformer, device = self.pipeline.transformer, self.pipeline.device
+        examples, quadrics = self.source.draw_with_quadrics(count, generator)
+        truth = transformer.encode_vertices(examples.vertices.to(device))
+        coefficients = truth.flatten(1) @ transformer.gaussian.basis
+        noise = torch.rand(count, 1, generator=generator) * torch.randn(coefficients.shape, generator=generator)
+        found = model(coefficients + _SAMPLERS_ERROR * noise.to(device), transformer.gaussian.stds)
+        moves, turns = (found - truth[:, : found.shape[2]].mT).split(3, dim=1)
+        # Where on a face a point was sampled is chance, and learning that would use up the network.
+        off_surface = (squared_error(quadrics.to(device), moves) + 4e-6).sqrt()
+        return 100 * off_surface.mean() + 20 * (turns.square().sum(1) + 2e-5).sqrt().mean()
+
+    def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
+        assert self.pipeline.detailer is not None
+        loss = self.loss(self.pipeline.detailer, 256, generator)
+        return {"validation_loss": float(loss), **look_at_samples(self.pipeline, self.source, 4, generator, picture)}
+
+
 class Upsampling:
     def __init__(self, pipeline: DiffSurfPipeline, source: ProbedSource) -> None:
         self.pipeline, self.source = pipeline, source
@@ -83,18 +109,21 @@ class Upsampling:
 
     @torch.no_grad()
     def _spoil(self, rows: Tensor, generator: torch.Generator) -> Tensor:
-        """Half the shapes as the denoiser gives them back, some with a trace of another as in a morph."""
+        """Most shapes as the denoiser gives them back, some with a trace of another as in a morph."""
         transformer, count = self.pipeline.transformer, self.pipeline.upsampler.num_points(rows)
         level, trace, jitter, kind = torch.rand(4, len(rows), 1, 1, generator=generator).to(rows)
-        sigma, encoded = 0.1 + 0.6 * float(level[0]), transformer.encode_vertices(rows)
+        sigma = 0.05 + 0.35 * float(level[0])
         noise, grain = torch.randn(2, *rows.shape, generator=generator).to(rows)
         denoiser = make_denoiser(transformer, body_conditions(transformer, None, len(rows)))
-        error = denoiser(encoded + sigma * noise, sigma).vertices - encoded
+        made = transformer.decode_vertices(denoiser(transformer.encode_vertices(rows) + sigma * noise, sigma).vertices)
+        if self.pipeline.detailer is not None:
+            made = self.pipeline.detailer.sharpen(transformer, made)
+        heights = ((made - rows)[..., :3] * normalize(rows[..., 3:], dim=-1)).sum(-1, keepdim=True)
         # A shape that comes back as another no longer has these probes.
-        error = error * (0.006 / error[:, :count].std((1, 2), keepdim=True)).clamp(max=1)
-        error = error + 0.15 * trace**3 * (rows.roll(1, 0) - rows) + 0.003 * jitter**4 * grain
+        error = (made - rows) * (_ROUGHEST / heights.abs().mean(1, keepdim=True)).clamp(max=1)
+        error = error + 0.15 * trace**6 * (rows.roll(1, 0) - rows) + 0.003 * jitter**4 * grain
         error[:, count:] = 0
-        return rows + error * (kind > 0.45)
+        return rows + error * (kind > 0.25)
 
     def assess(self, generator: torch.Generator, picture: Path) -> dict[str, float]:
         loss = self.loss(self.pipeline.upsampler, 24 * _EXAMPLES_A_SHAPE, generator)

@@ -14,6 +14,7 @@ from diffsurf.errors import InputError
 from diffsurf.geometry.frames import Frame
 from diffsurf.geometry.partition import farthest_points, patch_order
 from diffsurf.models.conditions import Attributes, ConditionLayout
+from diffsurf.models.detailer import DiffSurfDetailer
 from diffsurf.models.free import DiffSurfFreeDenoiser
 from diffsurf.models.lifter import DiffSurfLifter
 from diffsurf.models.point_upsampler import DiffSurfPointUpsampler
@@ -40,15 +41,18 @@ def starting_pipeline(recipe: Recipe, source: SurfaceSource) -> DiffSurfPipeline
         if not _suits(pipeline, source.template):
             raise InputError(f"{recipe.base} is a model of another surface than '{recipe.surface}'")
     transformer = pipeline.transformer
-    if recipe.component not in (
-        "transformer",
-        *(["upsampler"] if pipeline.makes_objects else ["lifter", "free_denoiser"]),
-    ):
+    own = ["lifter", "free_denoiser"]
+    if pipeline.makes_objects:
+        own = ["upsampler", "detailer"] if pipeline.upsampler.config.caged else ["upsampler"]
+    if recipe.component not in ("transformer", *own):
         raise InputError(f"a model of '{recipe.surface}' has no {recipe.component} to train")
     if recipe.component == "transformer":
         pipeline.register_modules(free_denoiser=None)  # it would go on making the old data's samples
     if recipe.component == "free_denoiser" and pipeline.free_denoiser is None:
         pipeline.register_modules(free_denoiser=DiffSurfFreeDenoiser.beside(transformer.gaussian, transformer.bones))
+    if recipe.component == "detailer" and pipeline.detailer is None:
+        num_points = transformer.config.num_vertices - transformer.layout.num_joints
+        pipeline.register_modules(detailer=DiffSurfDetailer(transformer.gaussian.rank, num_points))
     if recipe.component == "lifter" and pipeline.lifter is None:
         mean = transformer.decode_attributes(torch.zeros(1, transformer.layout.size))
         pipeline.register_modules(lifter=DiffSurfLifter([round(y, 3) for y in mean.joints[0, :, 1].tolist()]))
@@ -136,11 +140,10 @@ def _fit_gaussian(
     count: int,
     generator: torch.Generator,
 ) -> None:
-    vertices, conditions, labels = [], [], []
+    vertices, conditions = [], []
     for rows in chunks_of(count, 1024):
         size = rows.stop - rows.start
-        coarse, attributes, their_labels = draw_for(transformer.layout, source, size, generator, ids)
-        labels += [] if their_labels is None else [their_labels]
+        coarse, attributes, _ = draw_for(transformer.layout, source, size, generator, ids)
         if transformer.layout.num_joints and ids is not None:
             # A body is modelled in the frame found for its joints, so the basis must span that frame's errors.
             turn, shift = torch.randn(2, size, 3, generator=generator) * torch.tensor(_FRAME_ERROR).view(2, 1, 1)
@@ -148,11 +151,7 @@ def _fit_gaussian(
             coarse, attributes = frame.apply(coarse), attributes.moved(frame)
         vertices.append(transformer.encode_vertices(coarse).flatten(1))
         conditions.append(transformer.encode_attributes(attributes))
-    gaussian, examples = transformer.gaussian, torch.cat(vertices)
-    gaussian.fit(examples, torch.cat(conditions))
-    if transformer.mixture is not None:
-        latents = gaussian.encode(examples - gaussian.vertex_mean)
-        transformer.mixture.fit(latents, gaussian.stds, torch.cat(labels) if labels else None)
+    transformer.gaussian.fit(torch.cat(vertices), torch.cat(conditions))
 
 
 def _make_rig(shapes: RestShapes, coarse_ids: Tensor) -> DiffSurfRig:

@@ -18,8 +18,7 @@ class Architecture:
     num_joint_tokens: int | None = 1
     gaussian_first: bool = True
     rank: int = 208
-    num_components: int = 0
-    num_directions: int = 16
+    latent_token: bool = False
     timestep_tokens: bool = False
     noise_knots: tuple[float, ...] | None = (0.004, 0.04, 0.16, 0.6, 2.5, 25.0)
     """Noise levels at evenly spaced timesteps. They steer sampling alone, and can be retuned after training."""
@@ -34,7 +33,7 @@ class Recipe:
     """The folder for checkpoints, figures, pictures and the final pipeline."""
     data: Path | None = None
     """The builder's input, if it takes any."""
-    component: Literal["transformer", "free_denoiser", "lifter", "upsampler"] = "transformer"
+    component: Literal["transformer", "free_denoiser", "lifter", "detailer", "upsampler"] = "transformer"
     """What to train."""
     base: str | None = None
     """A saved pipeline to start from, in place of `architecture`."""

@@ -6,7 +6,7 @@ from diffsurf.training.recipe import Architecture, Recipe
 from train.human.recipe import PAPER_ARCHITECTURE
 from train.objects.catalogue import DEFAULT_OBJECTS
 from train.objects.scanning import COARSE_POINTS
-from train.objects.source import POINTS, SHAPES, ObjectSource
+from train.objects.source import POINTS, ObjectSource
 
 SURFACES = {
     "objects": lambda data, split: ObjectSource(data or DEFAULT_OBJECTS, split),
@@ -17,26 +17,40 @@ PAPER_POINTS = replace(PAPER_ARCHITECTURE, num_vertices=COARSE_POINTS, rank=32)
 
 RECIPES = {
     "objects": (
-        "The bundled objects model's denoiser. Train its upsampler next.",
+        "The bundled objects model's denoiser. Train its detailer next, and then its upsampler.",
         Recipe(
             surface="objects",
             output=Path("runs/objects"),
             architecture=Architecture(
                 num_vertices=POINTS + len(LANDMARKS),
-                width=96,
-                num_layers=2,
-                num_heads=2,
-                mlp_width=192,
+                width=192,
+                num_layers=3,
+                num_heads=3,
+                mlp_width=576,
                 num_patches=None,
-                rank=SHAPES + 8,
-                num_components=SHAPES,
-                noise_knots=(0.04, 0.3, 0.8, 1.4, 3.0, 25.0),
+                rank=96,
+                latent_token=True,
+                noise_knots=(0.08, 0.3, 0.7, 1.3, 3.0, 25.0),
             ),
-            minutes=3,
-            batch_size=512,
+            minutes=35,
+            batch_size=1024,
             learning_rate=4e-3,
+            weight_decay=0.01,
             fit_examples=14_000,
             num_inference_steps=12,
+        ),
+    ),
+    "objects-detailer": (
+        "The network that turns the objects denoiser's coefficients into crisp points.",
+        Recipe(
+            surface="objects",
+            output=Path("runs/objects-detailer"),
+            component="detailer",
+            base="runs/objects/pipeline",
+            minutes=85,
+            batch_size=384,
+            learning_rate=6e-3,
+            weight_decay=0.01,
         ),
     ),
     "objects-upsampler": (
@@ -45,8 +59,8 @@ RECIPES = {
             surface="objects",
             output=Path("runs/objects-upsampler"),
             component="upsampler",
-            base="runs/objects/pipeline",
-            minutes=35,
+            base="runs/objects-detailer/pipeline",
+            minutes=90,
             batch_size=8,
             learning_rate=6e-3,
             weight_decay=0.01,

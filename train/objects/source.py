@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from diffsurf.errors import InputError
 from diffsurf.geometry.cage import LANDMARKS, box_cage, into_box, out_of_cage
+from diffsurf.geometry.quadrics import quadrics_of
 from diffsurf.models.conditions import Attributes
 from diffsurf.models.point_upsampler import pack_rows
 from diffsurf.training.data import Examples, ProbedExamples, Template
@@ -19,12 +20,11 @@ from train.objects import ordering, scanning, splicing
 from train.objects.catalogue import Entry, Split, catalogue, splits
 
 POINTS = 1024
-# Hybrids fill the training set up to this many shapes, which a Gaussian of about that rank holds exactly.
-SHAPES = 800
+SHAPES = 1250  # hybrids fill the training set up to this
 _STRETCH = 0.3  # the logarithm of the largest
 _SLIDES = torch.tensor([0, 0.11, 0.07])
 _FLARE = 0.2
-_STIFF = ("airplane", "car")  # stretched less, for their wheels' sake
+_STRENGTHS = {"airplane": 0.6, "car": 0.6, "chair": 0.7}  # so that wheels stay round, and a seat fits a person
 
 
 class ObjectSource:
@@ -33,7 +33,7 @@ class ObjectSource:
     def __init__(self, folder: Path, split: Split, *, ordered: bool = True) -> None:
         entries = catalogue(folder)
         kits, names = splits(entries), sorted({entry.label for entry in entries})
-        self.split, self.ordered = split, ordered
+        self.folder, self.split, self.ordered = folder, split, ordered
         self.template = Template(
             torch.empty(0, 3, dtype=torch.long),
             joint_names=LANDMARKS,
@@ -43,7 +43,8 @@ class ObjectSource:
         )
         # A folder too small to spare a kit is validated on what it trains on.
         self.entries = [entry for entry in entries if kits[entry.kit] == split] or entries
-        self.strengths = torch.tensor([0.6 if name in _STIFF else 1.0 for name in names])
+        self.catalogue = [entry[:4] for entry in entries]
+        self.strengths = torch.tensor([_STRENGTHS.get(name, 1.0) for name in names])
 
     def scan(self, index: int) -> dict[str, Tensor]:
         return {name: part.float() for name, part in scanning.scanned(self.entries[index]).items()}
@@ -53,13 +54,25 @@ class ObjectSource:
         """`points` (S, N, 6) in their boxes, `sizes`, `labels`, and the entry that each of the first `origins` is."""
 
         def object_shapes() -> dict[str, Tensor]:
-            return _build(self.entries, self.template.class_names, self.ordered, self.split == "train")
+            training = (
+                None if self.split == "train" else ObjectSource(self.folder, "train", ordered=self.ordered).shapes
+            )
+            return _build(self.entries, self.template.class_names, self.ordered, training)
 
         code = (Path(file) for file in (__file__, ordering.__file__, scanning.__file__, splicing.__file__))
-        return cached(object_shapes, *code, str([self.ordered, self.split, *(entry[:4] for entry in self.entries)]))
+        return cached(object_shapes, *code, str([self.ordered, self.split, *self.catalogue]))
 
     def draw(self, count: int, generator: torch.Generator, vertex_ids: Tensor | None = None) -> Examples:
         return self._examples(torch.randint(len(self.shapes["labels"]), (count,), generator=generator), generator)
+
+    @cached_property
+    def quadrics(self) -> Tensor:
+        shapes = zip(self.shapes["points"], self.shapes["sizes"], strict=True)
+        return torch.stack([quadrics_of(points[:, :3] * size, points[:, 3:]) for points, size in shapes])
+
+    def draw_with_quadrics(self, count: int, generator: torch.Generator) -> tuple[Examples, Tensor]:
+        chosen = torch.randint(len(self.quadrics), (count,), generator=generator)
+        return self._examples(chosen, generator), self.quadrics[chosen]
 
     def draw_probed(self, count: int, probes: int, generator: torch.Generator) -> ProbedExamples:
         chosen = torch.randint(len(self.shapes["origins"]), (count,), generator=generator)
@@ -96,18 +109,26 @@ def random_cages(sizes: Tensor, strength: Tensor, generator: torch.Generator) ->
     return cages
 
 
-def _build(entries: list[Entry], names: tuple[str, ...], ordered: bool, with_hybrids: bool) -> dict[str, Tensor]:
+def _build(
+    entries: list[Entry], names: tuple[str, ...], ordered: bool, training: dict[str, Tensor] | None
+) -> dict[str, Tensor]:
+    """Held-out shapes come with the `training` shapes. They get the order of those, and no hybrids."""
     scans = ((index, scanning.scanned(entry)) for index, entry in enumerate(tqdm(entries, "Scanning", delay=2)))
     kept = {index: scan["coarse"].float() for index, scan in scans if _is_usable(scan)}
     if not kept:
         raise InputError("no mesh is usable: each is in several pieces, or too intricate for the model's points")
     clouds, labels = torch.stack(list(kept.values())), [entries[index].label for index in kept]
     count = POINTS if ordered else scanning.COARSE_POINTS
-    hybrids, their_labels = splicing.hybrids(clouds, labels, max(0, SHAPES - len(kept)) * with_hybrids, count)
+    hybrids, their_labels = splicing.hybrids(clouds, labels, max(0, SHAPES - len(kept)) * (training is None), count)
     points = torch.stack([*clouds[:, :count], *hybrids])
     ids = torch.tensor([names.index(label) for label in labels + their_labels])
     if ordered:
-        points = points.take_along_dim(ordering.put_in_order(points, ids)[..., None], 1)
+        order = (
+            ordering.put_in_order(points, ids)
+            if training is None
+            else ordering.order_like(training["points"], training["labels"], points, ids)
+        )
+        points = points.take_along_dim(order[..., None], 1)
     sizes = points[..., :3].amax(1) - points[..., :3].amin(1)
     return {"points": into_box(points, sizes), "sizes": sizes, "labels": ids, "origins": torch.tensor(list(kept))}
 

@@ -12,15 +12,17 @@ from torch.nn.functional import normalize
 from diffsurf.geometry.partition import farthest_points
 from train.objects.scanning import COARSE_POINTS, NORMAL_WEIGHT
 
-# Where the shapes of a class come apart: under a top, at a stem, or right across at half their length.
+# Where the shapes of a class come apart: under a top, at a stem, or right across at half their length or height.
 _SEAMS = {
     **dict.fromkeys(("chair", "table", "stool", "bench"), "top"),
     **dict.fromkeys(("car", "boat"), "length"),
+    "sofa": "height",
     "lamp": "stem",
 }
 _TRIES = 40  # for each hybrid wanted
 _MOST_STRETCH = 1.45
-_MOST_USES = 3
+_MOST_USES = 8  # of each part
+_MOST_OFFSPRING = 2.5  # hybrids in a class, for each of its shapes
 _LEAST_CHANGE = 0.02
 _XZ = [0, 2]
 _ON_END = [0, 2, 1, 3, 5, 4]
@@ -40,21 +42,23 @@ def hybrids(shapes: Tensor, labels: list[str], count: int, points: int) -> tuple
             classes.setdefault(label, []).append(parts)
     pairs = [(label, *pair) for label, kin in classes.items() for pair in permutations(range(min(len(kin), 100)), 2)]
     made, uses = list[tuple[Tensor, str]](), Counter[tuple[str, int, bool]]()
+    room = {label: _MOST_OFFSPRING * labels.count(label) for label in classes}
     for index in random.permutation(len(pairs))[: _TRIES * count]:
         label, below, above = pairs[index]
         halves = [(label, below, False), (label, above, True)]
-        if len(made) < count and max(uses[half] for half in halves) < _MOST_USES:
+        if len(made) < count and room[label] >= 1 and max(uses[half] for half in halves) < _MOST_USES:
             joined = _join(classes[label][below], classes[label][above], _SEAMS[label])
             if joined is not None:
                 made.append((_spread(joined[:, _ON_END] if _SEAMS[label] == "length" else joined, points), label))
                 uses.update(halves)
+                room[label] -= 1
     return [shape for shape, _ in made], [label for _, label in made]
 
 
 def _split(shape: Tensor, seam: str) -> Parts | None:
     if seam in ("top", "stem"):
         return _under_top(shape) if seam == "top" else _at_stem(shape)
-    shape = shape[:, _ON_END]
+    shape = shape[:, _ON_END] if seam == "length" else shape.clone()
     shape[:, 1] -= shape[:, 1].min()
     above = shape[:, 1] - shape[:, 1].max() / 2
     section = shape[above.abs() < 0.025, :3]
