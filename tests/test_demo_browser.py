@@ -173,9 +173,11 @@ def test_every_model_is_offered_with_its_own_classes(visitor):
         expect(visitor.tab.get_by_role("radio", name=model)).to_be_attached()
     with visitor.expecting_a_scene():
         visitor.tab.get_by_role("radio", name="hand").check()
+    earlier = len(visitor.requests)
     with visitor.expecting_a_scene():
         choose(visitor, "Class", "fist")
     visitor.press("Shuffle")
+    assert sum("queue/join" in url for url in visitor.requests[earlier:]) == 2
     assert download(visitor).name.endswith(f"hand-{visitor.tab.get_by_label('Seed').input_value()}.glb")
 
 

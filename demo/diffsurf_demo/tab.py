@@ -19,7 +19,8 @@ Example = Mapping[Component, Any]
 # As the default of a job's last parameter, this puts the pipeline's own progress bar on the page.
 TRACKED = gr.Progress(track_tqdm=True)
 
-_DONE_CHANGING = {gr.Slider: "release", gr.Number: "submit", gr.File: "upload"}
+# A dropdown sends "input" twice for one choice, and "select" only for the mouse. Any choice sends a "blur".
+_DONE_CHANGING = {gr.Dropdown: "blur", gr.Slider: "release", gr.Number: "submit", gr.File: "upload"}
 _TURN_OFF = "() => ({ __type__: 'update', interactive: false })"
 _TURN_ON_IF_CURRENT = """(view, format, exported) => (
     { __type__: 'update', interactive: JSON.stringify([view.pose, format]) === JSON.stringify(exported) }
@@ -108,7 +109,7 @@ class Tab:
             else:
                 triggers.append(getattr(control, _DONE_CHANGING.get(type(control), "input")))
         if export is None:
-            gr.on([*triggers, self.file_format.input], **run, api_name=self.name)
+            gr.on([*triggers, self.file_format.blur], **run, api_name=self.name)
         else:
             gr.on(triggers, **run, api_visibility="private")
             self._keep_download_current(export)
